@@ -1,0 +1,119 @@
+"""The config file's schema. Every key is optional; durations are seconds and units are SI."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Finite = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Wait = Annotated[float, Meta(gt=0, le=5)]
+TopicName = Annotated[str, Meta(title="topic")]
+"""Given a leading slash when loaded."""
+FilePath = Annotated[str, Meta(title="path")]
+"""Made absolute when loaded, relative to the file that names it."""
+
+
+class Section(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Base of everything that users write in YAML."""
+
+
+class GripperConfig(Section, frozen=True):
+    """A gripper's joint, and that joint's positions when fully open and fully closed."""
+
+    joint: str
+    open: Finite
+    closed: Finite
+    stroke: Positive | None = None
+    """Metres between the open fingers; turns an opening into a width."""
+    command: TopicName | None = None
+    """What the gripper is told: a leader's JointState, a Float64 or a Float64MultiArray."""
+    command_joint: str | None = None
+    """The joint in a JointState command; `joint` by default."""
+    command_index: int = -1
+    """The element of an array command."""
+    command_open: Finite | None = None
+    command_closed: Finite | None = None
+    """The command's range, where it differs from the joint's."""
+
+
+class Limits(Section, frozen=True):
+    """Above these, `force_limit` fires."""
+
+    force: Positive | None = None
+    torque: Positive | None = None
+    effort: dict[str, Positive] = {}
+
+
+class ArmConfig(Section, frozen=True):
+    """Where one arm's signals are. What is left out is found from the data."""
+
+    wrench: TopicName | None = None
+    joint_states: tuple[TopicName, ...] = ()
+    """For a joint that is on several of these, the first is used."""
+    joints: tuple[str, ...] = ()
+    """The arm's joints, without the gripper's."""
+    base_frame: str | None = None
+    """Its z is up."""
+    tool_frame: str | None = None
+    gripper: GripperConfig | None = None
+    action: TopicName | None = None
+    """What the arm is told: a leader's JointState or a controller's command topic."""
+    tactile: TopicName | None = None
+    """Taxel pressures, as a Float32MultiArray or Float64MultiArray."""
+    limits: Limits = field(default_factory=Limits)
+    calibration: dict[str, Any] = {}
+    """The wrench model that `robot-annotate calibrate` prints."""
+
+
+class SyncConfig(Section, frozen=True):
+    """How streams are aligned into frames."""
+
+    policy: Literal["nearest", "approximate", "exact"] = "nearest"
+    reference: TopicName | None = None
+    """The camera that frames follow; by default the first colour camera."""
+    rate: Annotated[float, Meta(ge=0.1, le=1000)] = 30.0
+    """Frames a second when there is no camera."""
+    tolerance: Wait = 0.06
+    """The largest skew at which a camera or LiDAR still matches."""
+    max_wait: Wait = 0.2
+    """How long a frame waits for a late stream."""
+    max_gap: Wait = 0.25
+    """Samples further apart than this are not interpolated between."""
+    offsets: dict[TopicName, Finite] = {}
+    """Added to each topic's stamps."""
+
+
+class RecordingConfig(Section, frozen=True):
+    """What is recorded, and how."""
+
+    pre_roll: Annotated[float, Meta(ge=0, le=60)] = 2.0
+    include: tuple[str, ...] = ()
+    """Topic patterns to record whatever their size."""
+    exclude: tuple[str, ...] = ()
+    """Topic patterns not to record."""
+    required: tuple[TopicName, ...] | None = None
+    """`start` is refused while one is silent; by default, every sensor stream in use."""
+    compression: Literal["none", "lz4", "zstd"] = "none"
+    split_gb: Positive = 4.0
+    reserve_gb: Annotated[float, Meta(ge=0, le=1e6)] = 1.0
+    """An episode ends when no more than this is left on the disk."""
+
+
+class Config(Section, frozen=True):
+    """The whole config file."""
+
+    profile: str | None = None
+    arms: dict[str, ArmConfig] = {}
+    cameras: tuple[TopicName, ...] | None = None
+    """Image topics; by default all of them, with one transport each."""
+    lidars: tuple[TopicName, ...] | None = None
+    sync: SyncConfig = field(default_factory=SyncConfig)
+    recording: RecordingConfig = field(default_factory=RecordingConfig)
+    detectors: tuple[str, ...] | None = None
+    """Plug-in detectors to run, by entry point name; by default all that are installed."""
+    ontology: FilePath | None = None
+    plan: FilePath | None = None
+    bindings: FilePath | None = None
+    context: dict[str, str] = {}

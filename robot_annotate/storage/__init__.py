@@ -1,0 +1,1 @@
+"""Bags and episodes on disk: reading, writing, recovery and the edit journal."""

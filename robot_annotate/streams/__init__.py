@@ -1,0 +1,1 @@
+"""Raw messages to arrays: CDR batches, clocks and stream health."""

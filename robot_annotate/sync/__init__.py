@@ -1,0 +1,1 @@
+"""Streams on one timeline: transforms, each arm's signals and synced frames."""

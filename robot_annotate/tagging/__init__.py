@@ -1,0 +1,1 @@
+"""What the operator says: the command grammar, the session and its segments."""
