@@ -1,0 +1,45 @@
+"""`python -m sim`: write simulated bags."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from sim.drivers import ROBOTS
+from sim.episode import Options, write_episode
+from sim.scenarios import SCENARIOS
+
+
+def seed_range(text: str) -> range:
+    """`7`, or `0-119` with both ends included."""
+    first, _, last = text.partition("-")
+    seeds = range(int(first), int(last or first) + 1)
+    if not seeds:
+        raise ValueError(text)
+    return seeds
+
+
+def main() -> None:
+    """Run the command line."""
+    parser = argparse.ArgumentParser(prog="python -m sim", description="Write simulated bags.")
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    episodes = verbs.add_parser("episodes", help="write OUTPUT/SEED/ for each seed")
+    episodes.add_argument("output", type=Path)
+    episodes.add_argument("--seeds", type=seed_range, default="0", metavar="A[-B]")
+    episodes.add_argument("--scenario", choices=SCENARIOS, help="default: by seed")
+    episodes.add_argument("--robot", choices=ROBOTS, help="publish as this robot's driver does")
+    episodes.add_argument("--two-arms", action="store_true")
+    episodes.add_argument("--tactile", action="store_true", help="add taxels on /tactile")
+    args = parser.parse_args()
+
+    options = Options(args.scenario, args.robot, args.two_arms, args.tactile)
+    for seed in args.seeds:
+        folder = args.output / str(seed)
+        if folder.exists():
+            parser.exit(1, f"{folder} exists already\n")
+        truth = write_episode(folder, seed, options)
+        print(f"{folder}: {truth['scenario']}, {len(truth['events'])} events")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""From a seed to a folder with a bag, a config and the truth."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from numpy.random import Generator
+
+from sim.bag import START_NS, Stream, stamp_ns, write_bag
+from sim.drivers import ROBOTS, Driver
+from sim.primitives import primitives
+from sim.publishers import Publishers
+from sim.rig import STEP
+from sim.scenarios import ROTATION, SCENARIOS, Demonstration
+from sim.truth import Event, Truth, norm
+
+
+class Arm:
+    """One arm's finished demonstration, as messages and as truth."""
+
+    def __init__(
+        self, name: str, demo: Demonstration, driver: Driver, rng: Generator, first_step: int = 0
+    ) -> None:
+        """Record `demo` from `first_step` on."""
+        op = demo.operator
+        self.name, self.demo, self.driver, self.rng = name, demo, driver, rng
+        self.truth = Truth(op.rig.trace(first_step), op.scene.item)
+        self.intents = [(step - first_step, intent) for step, intent in op.intents]
+        jams = [Event("jam", a - first_step, {"duration_s": (b - a) * STEP}) for a, b in op.jams]
+        self.events = self.truth.events() + jams
+        self.rezero_row = self._rezero_row() if driver.wrench and driver.wrench.rezero else None
+
+    def streams(self) -> list[Stream]:
+        """What the arm's driver published."""
+        return list(Publishers(self.truth, self.driver, self.rng, self.rezero_row).streams())
+
+    def summary(self) -> dict[str, Any]:
+        """The outcome, and what the robot was like."""
+        scene, truth = self.demo.operator.scene, self.truth
+        in_contact = sum(end - start for start, end in truth.contacts)
+        target, place = self.demo.target, truth.trace["object_position"][-1, :2]
+        types = {event.type for event in self.events}
+        delivered = target is None or (np.hypot(*(place - target)) < 0.03 and "drop" not in types)
+        reasons = [reason for reason in ("drop", "jam", "grasp_miss") if reason in types]
+        return {
+            "outcome": "success" if delivered else "failure",
+            "reason": "" if delivered or not reasons else reasons[0],
+            "free_motion_s": (len(truth.trace) - in_contact) * STEP,
+            "rezero_ns": self.rezero_row and stamp_ns(self.rezero_row),
+            "tool_mass_kg": scene.tool_mass,
+            "object": asdict(scene.item) if target else None,
+            "driver": asdict(self.driver),
+        }
+
+    def _rezero_row(self) -> int | None:
+        """A moment when a person would zero the sensor: still, empty-handed and touching nothing."""
+        calm = norm(self.truth.trace["tcp_velocity"]) < 0.02
+        calm[:300] = calm[-300:] = False
+        for start, end in self.truth.contacts + self.truth.holds:
+            calm[max(start - 1000, 0) : end + 500] = False
+        return int(self.rng.choice(np.flatnonzero(calm))) if calm.any() else None
+
+
+def describe(arms: Sequence[Arm]) -> dict[str, Any]:
+    """The contents of truth.json."""
+    events = [
+        {"type": event.type, "stamp_ns": stamp_ns(event.row), "arm": arm.name, **event.details}
+        for arm in arms
+        for event in arm.events
+    ]
+    segments = [
+        {"label": label, "start_ns": stamp_ns(start), "end_ns": stamp_ns(end), "arm": arm.name}
+        for arm in arms
+        for label, start, end in primitives(arm.truth, arm.intents)
+    ]
+    return {
+        "source": "simulated",
+        "start_ns": START_NS,
+        "end_ns": stamp_ns(len(arms[0].truth.trace)),
+        "events": sorted(events, key=lambda event: event["stamp_ns"]),
+        "segments": segments,
+        "arms": {arm.name: arm.summary() for arm in arms},
+    }
+
+
+def write_notes(folder: Path, arms: Sequence[Arm], truth: dict[str, Any]) -> None:
+    """Write config.yaml and truth.json."""
+    config = {"arms": {arm.name: arm.driver.config() for arm in arms}}
+    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    rounded = json.loads(json.dumps(truth), parse_float=lambda text: round(float(text), 6))
+    (folder / "truth.json").write_text(json.dumps(rounded, indent=1) + "\n")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What to simulate, beyond what the seed decides."""
+
+    scenario: str | None = None
+    robot: str | None = None
+    two_arms: bool = False
+    tactile: bool = False
+
+
+def simulate(seed: int, options: Options) -> tuple[str, list[Arm]]:
+    """Run the physics. Returns the scenario's name and the arms."""
+    scenario = options.scenario or ROTATION[seed % len(ROTATION)]
+    sides = ("left", "right") if options.two_arms else ("left",)
+    demos = [SCENARIOS[scenario](np.random.default_rng([seed, i])) for i in range(len(sides))]
+    rng = np.random.default_rng([seed, len(sides), 1])
+    end = max(demo.operator.time for demo in demos) + rng.uniform(0.8, 1.5)
+    # A quarter of the bags begin with the arm already on its way.
+    first_step = 0
+    if rng.random() < 0.25:
+        first_step = min(demo.operator.intents[1][0] for demo in demos) + int(
+            rng.integers(200, 400)
+        )
+    arms = []
+    for side, demo in zip(sides, demos, strict=True):
+        demo.operator.wait(end - demo.operator.time)
+        driver = ROBOTS[options.robot] if options.robot else Driver.random(rng)
+        driver = replace(driver, tactile="/tactile" if options.tactile else None)
+        name = side if options.two_arms else "arm"
+        arms.append(Arm(name, demo, driver.on_side(side, options.two_arms), rng, first_step))
+    return scenario, arms
+
+
+def write_episode(folder: Path, seed: int, options: Options | None = None) -> dict[str, Any]:
+    """Write `folder`/bag, config.yaml and truth.json, and return the truth."""
+    scenario, arms = simulate(seed, options or Options())
+    truth = {"seed": seed, "scenario": scenario, **describe(arms)}
+    write_bag(folder / "bag", [stream for arm in arms for stream in arm.streams()])
+    write_notes(folder, arms, truth)
+    return truth

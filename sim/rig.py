@@ -1,0 +1,119 @@
+"""The running physics: follows a tool pose, and logs every step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from sim.scene import FINGER_STIFFNESS, Array, Scene
+
+STEP = 0.001  # s of one physics step, and of one row of a trace
+STEPS_PER_TICK = 10
+TICK = STEP * STEPS_PER_TICK  # s between commands
+MAX_SECONDS = 90
+
+_ELBOW_UP = np.array([0, -1, 1, -1, -1, -1]) * np.pi / 2
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One row for each physics step. Quaternions are MuJoCo's: w, x, y, z."""
+
+    model: mujoco.MjModel
+    sensors: Array
+    qpos: Array
+    joint_torque: Array
+    finger_command: Array  # m: the width the operator asks for
+
+    def __len__(self) -> int:
+        """The number of steps."""
+        return len(self.qpos)
+
+    def __getitem__(self, sensor: str) -> Array:
+        """The columns of one of the model's sensors."""
+        found = self.model.sensor(sensor)
+        return self.sensors[:, found.adr[0] : found.adr[0] + found.dim[0]]
+
+
+class Rig:
+    """The arm under a Cartesian position controller.
+
+    A pose is x, y, z, roll, pitch, yaw of the point between the pads; zero angles point the tool down.
+    """
+
+    def __init__(self, scene: Scene, pose: Array, width: float) -> None:
+        """Start at rest at `pose`, with the fingers `width` metres apart."""
+        self.model = scene.compile()
+        self.data = mujoco.MjData(self.model)
+        self.steps = 0
+        rows = round(MAX_SECONDS / STEP)
+        self._sensors = np.empty((rows, self.model.nsensordata))
+        self._qpos = np.empty((rows, self.model.nq))
+        self._torque = np.empty((rows, 6))
+        self._finger_command = np.empty(rows)
+        self._tcp = self.model.site("tcp").id
+        self._setpoint = mujoco.MjData(self.model)
+        self._setpoint.qpos[:6] = _ELBOW_UP
+        for _ in range(60):
+            self._setpoint.qpos[:6] += 0.3 * self._joint_step(pose)
+        self.data.qpos[:6] = self.data.act[:6] = self._setpoint.qpos[:6]
+        self.data.joint("left").qpos = self.data.joint("right").qpos = width / 2
+        self.data.act[6] = width
+        mujoco.mj_step(self.model, self.data, 200)
+
+    def read(self, sensor: str) -> Array:
+        """The present value of one of the model's sensors."""
+        return np.array(self.data.sensor(sensor).data)
+
+    def set_pad_friction(self, friction: float) -> None:
+        """Change the friction between the pads and the object."""
+        for pad in ("left_pad", "right_pad"):
+            self.model.geom(pad).friction[0] = friction
+
+    def tick(self, pose: Array, width: float, grip_force: float) -> None:
+        """Run for one TICK towards `pose` and `width`, squeezing with at most `grip_force` newtons."""
+        model, data = self.model, self.data
+        joint_step = self._joint_step(pose)
+        self._setpoint.qpos[:6] += joint_step
+        data.ctrl[:6] = joint_step / TICK
+        finger_setpoint = max(width, data.ten_length[0] - grip_force / FINGER_STIFFNESS)
+        data.ctrl[6] = (finger_setpoint - data.act[6]) / TICK
+        rows = range(self.steps, self.steps + STEPS_PER_TICK)
+        sensors, qpos, torque = data.sensordata, data.qpos, data.qfrc_actuator[:6]
+        for row in rows:
+            self._qpos[row] = qpos  # a step's sensors describe the state that it started from
+            mujoco.mj_step(model, data)
+            self._sensors[row] = sensors
+            self._torque[row] = torque
+        self._finger_command[rows.start : rows.stop] = width
+        self.steps = rows.stop
+
+    def trace(self, first_step: int = 0) -> Trace:
+        """The log so far."""
+        rows = slice(first_step, self.steps)
+        return Trace(
+            self.model,
+            self._sensors[rows],
+            self._qpos[rows],
+            self._torque[rows],
+            self._finger_command[rows],
+        )
+
+    def _joint_step(self, pose: Array) -> Array:
+        """One damped least-squares step of the setpoint towards `pose`."""
+        state = self._setpoint
+        mujoco.mj_kinematics(self.model, state)
+        mujoco.mj_comPos(self.model, state)
+        jacobian = np.empty((6, self.model.nv))
+        mujoco.mj_jacSite(self.model, state, jacobian[:3], jacobian[3:], self._tcp)
+        wanted, actual, error = np.empty(4), np.empty(4), np.empty(6)
+        mujoco.mju_euler2Quat(wanted, pose[3:] + (np.pi, 0, 0), "XYZ")
+        mujoco.mju_mat2Quat(actual, state.site_xmat[self._tcp])
+        mujoco.mju_subQuat(error[3:], wanted, actual)
+        error[3:] = state.site_xmat[self._tcp].reshape(3, 3) @ error[3:]
+        error[:3] = pose[:3] - state.site_xpos[self._tcp]
+        arm = jacobian[:, :6]
+        step: Array = arm.T @ np.linalg.solve(arm @ arm.T + 1e-3 * np.eye(6), error)
+        return step
