@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sim.drivers import ROBOTS
 from sim.episode import Options, write_episode
+from sim.sample import write_sample
 from sim.scenarios import SCENARIOS
 
 
@@ -30,9 +31,16 @@ def main() -> None:
     episodes.add_argument("--robot", choices=ROBOTS, help="publish as this robot's driver does")
     episodes.add_argument("--two-arms", action="store_true")
     episodes.add_argument("--tactile", action="store_true", help="add taxels on /tactile")
+    episodes.add_argument("--cameras", action="store_true", help="render, with per-frame truth")
+    verbs.add_parser("sample", help="write the shipped sample").add_argument("output", type=Path)
     args = parser.parse_args()
 
-    options = Options(args.scenario, args.robot, args.two_arms, args.tactile)
+    if args.verb == "sample":
+        if args.output.exists():
+            parser.exit(1, f"{args.output} exists already\n")
+        write_sample(args.output)
+        return
+    options = Options(args.scenario, args.robot, args.two_arms, args.tactile, args.cameras)
     for seed in args.seeds:
         folder = args.output / str(seed)
         if folder.exists():

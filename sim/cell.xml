@@ -11,7 +11,7 @@
 
   <asset>
     <material name="link" rgba=".86 .87 .89 1" specular=".5" shininess=".6"/>
-    <material name="housing" rgba=".22 .24 .28 1" specular=".4" shininess=".5"/>
+    <material name="housing" rgba=".29 .32 .38 1" specular=".4" shininess=".5"/>
     <material name="cap" rgba=".98 .58 .16 1" specular=".3"/>
     <material name="rubber" rgba=".09 .09 .1 1" specular=".1"/>
   </asset>
@@ -29,7 +29,7 @@
       <geom type="box" size=".011 .003 .012" material="rubber" contype="2" priority="2" friction="$pad_friction" solimp=".8 .8 .001"/>
     </default>
     <default class="tip"><geom size=".003" material="rubber" contype="1" solref=".008 1" solimp=".9 .95 .001"/></default>
-    <default class="object"><geom type="box" contype="1" conaffinity="2"/></default>
+    <default class="object"><geom type="box" contype="1" conaffinity="2" group="1"/></default>
     <default class="fixture"><geom type="box" conaffinity="1" priority="1" friction="$surface_friction"/></default>
   </default>
 

@@ -12,6 +12,7 @@ import numpy as np
 import yaml
 from numpy.random import Generator
 
+from sim import cameras, lidar
 from sim.bag import START_NS, Stream, stamp_ns, write_bag
 from sim.drivers import ROBOTS, Driver
 from sim.primitives import primitives
@@ -105,6 +106,7 @@ class Options:
     robot: str | None = None
     two_arms: bool = False
     tactile: bool = False
+    cameras: bool = False  # of the first arm
 
 
 def simulate(seed: int, options: Options) -> tuple[str, list[Arm]]:
@@ -130,10 +132,23 @@ def simulate(seed: int, options: Options) -> tuple[str, list[Arm]]:
     return scenario, arms
 
 
+def _film(arm: Arm, truth: dict[str, Any]) -> list[Stream]:
+    """The streams of every camera and the LiDAR. Adds the renderer's `frames` to `truth`."""
+    shot = (arm.demo.operator.scene, arm.truth.trace)
+    scene, wrist, depth = (cameras.Film(camera, *shot, arm.driver) for camera in cameras.CAMERAS)
+    truth["frames"] = scene.truth() + wrist.truth()
+    clouds = lidar.scan(*shot, arm.driver.base_frame)
+    return scene.colour() + wrist.colour() + depth.depth() + clouds
+
+
 def write_episode(folder: Path, seed: int, options: Options | None = None) -> dict[str, Any]:
     """Write `folder`/bag, config.yaml and truth.json, and return the truth."""
-    scenario, arms = simulate(seed, options or Options())
+    options = options or Options()
+    scenario, arms = simulate(seed, options)
     truth = {"seed": seed, "scenario": scenario, **describe(arms)}
-    write_bag(folder / "bag", [stream for arm in arms for stream in arm.streams()])
+    streams = [stream for arm in arms for stream in arm.streams()]
+    if options.cameras:
+        streams += _film(arms[0], truth)
+    write_bag(folder / "bag", streams)
     write_notes(folder, arms, truth)
     return truth
