@@ -1,0 +1,40 @@
+"""Measure contenders in turn within one run, so that a machine's drift falls on all alike."""
+
+import statistics
+import sys
+from collections.abc import Callable, Mapping, Sequence
+
+Figures = dict[str, float]
+
+
+def interleave(
+    contenders: Mapping[str, Callable[[], Figures]], runs: int
+) -> dict[str, list[Figures]]:
+    """Call each contender `runs` times, starting each round with the next one."""
+    names = list(contenders)
+    results: dict[str, list[Figures]] = {name: [] for name in names}
+    for run in range(runs):
+        first = run % len(names)
+        for name in names[first:] + names[:first]:
+            figures = contenders[name]()
+            results[name].append(figures)
+            shown = ", ".join(f"{key} {value:.4g}" for key, value in figures.items())
+            print(f"  run {run + 1}/{runs}, {name}: {shown}", file=sys.stderr)
+    return results
+
+
+def medians(contenders: Mapping[str, Callable[[], Figures]], runs: int) -> dict[str, Figures]:
+    """The median of every figure of every contender, over interleaved runs."""
+    return {
+        name: {key: statistics.median(figures[key] for figures in results) for key in results[0]}
+        for name, results in interleave(contenders, runs).items()
+    }
+
+
+def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print a Markdown table that also reads well in a terminal."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    print(f"\n{title}\n")
+    for row in (header, ["-" * width for width in widths], *rows):
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        print(f"| {' | '.join(cells)} |", flush=True)
