@@ -12,6 +12,14 @@ file(GLOB interfaces RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.ms
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
   DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 
+# CMake refuses to export numpy's include folder from a virtual environment inside this tree.
+set(bindings ${PROJECT_NAME}__rosidl_generator_py)
+if(TARGET ${bindings})
+  get_property(includes TARGET ${bindings} PROPERTY INTERFACE_INCLUDE_DIRECTORIES)
+  list(FILTER includes EXCLUDE REGEX "/numpy/")
+  set_property(TARGET ${bindings} PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${includes})
+endif()
+
 # rosidl has already declared a Python package of this name, and ament allows only one, so the
 # sources are laid over it. Its empty __init__.py goes first, or CMake may think it up to date.
 set(package_dir "${PYTHON_INSTALL_DIR}/${PROJECT_NAME}")

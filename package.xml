@@ -28,10 +28,8 @@
   <exec_depend>vision_msgs</exec_depend>
 
   <!-- The Python dependencies that rosdep lacks come from pip: see docs/install.md. -->
-  <exec_depend>python3-click</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
-  <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>ros2bag</test_depend>
