@@ -2,15 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+import numpy as np
+from msgspec import structs
 
 from robot_annotate.model.annotations import ArmModel, Event, Segment
 from robot_annotate.model.config import ArmConfig
+from robot_annotate.model.time import NEVER, SECOND
+from robot_annotate.physics.contact import ContactDetector
+from robot_annotate.physics.detector import Detector, Step
+from robot_annotate.physics.fingers import Fingers
+from robot_annotate.physics.grasp import GraspDetector
+from robot_annotate.physics.observer import WrenchObserver
+from robot_annotate.physics.plugins import find_plugins
 from robot_annotate.physics.signals import ArmSignals
+from robot_annotate.streams.samples import Samples
+
+BUILT_IN: dict[str, Callable[[], Detector]] = {
+    "fingers": Fingers,
+    "wrench": WrenchObserver,
+    "contact": ContactDetector,
+    "grasp": GraspDetector,
+}
+"""In the order that they run: each sees what those before it decided."""
+
+_STREAMS = ("wrench", "pose", "gripper", "gripper_command", "joints", "tactile")
+_BY_RECEIPT = attrgetter("received_ns")
 
 
 class ArmPhysics:
-    """Runs one arm's detectors, causally."""
+    """Runs one arm's detectors, causally. One that raises is stopped, and the others go on."""
 
     def __init__(
         self,
@@ -24,7 +48,103 @@ class ArmPhysics:
         """Replaced by the pipeline when a part of the arm is found later."""
         self.faults: dict[str, str] = {}
         """Why a detector stopped, by its name."""
+        self._detectors: dict[str, Detector] = {}
+        self._seen: set[str] = set()
+        self._since_ns = 0
+        self._newest_ns = 0
+        self._model_due_ns = NEVER
+        states = resume.state if resume else {}
+        for key, make in {**BUILT_IN, **find_plugins(plugins, BUILT_IN)}.items():
+            try:
+                self._detectors[key] = detector = make()
+                if key in states:
+                    detector.resume(states[key])
+            except Exception as error:
+                self._stop(key, error)
 
     def update(self, signals: ArmSignals) -> list[Event | Segment | ArmModel]:
         """Take the next samples; return what they decide, each with its `received_ns`."""
-        return []
+        decided: list[Event | Segment | ArmModel] = []
+        # A model is taken at each whole second of receive time that follows data. Steps are cut
+        # there, so that it is the same model however long they were.
+        while True:
+            if self._model_due_ns == NEVER:
+                arrivals = [int(s.received_ns[0]) for _, s in _streams(signals)]
+                if arrivals:
+                    self._model_due_ns = (min(arrivals) // SECOND + 1) * SECOND
+            if signals.until_ns <= self._model_due_ns:
+                return decided + self._step(signals)
+            before, signals = _split(signals, self._model_due_ns)
+            decided += self._step(before)
+            decided.append(self.model())
+            self._model_due_ns = NEVER
+
+    def model(self) -> ArmModel:
+        """What the detectors know now."""
+        state, unobservable = {}, {}
+        for key, detector in list(self._detectors.items()):
+            try:
+                if (known := detector.state()) is not None:
+                    state[key] = known
+                unobservable.update(detector.unobservable(self._seen))
+            except Exception as error:
+                self._stop(key, error)
+        return ArmModel(
+            arm=self.name,
+            stamp_ns=self._newest_ns,
+            state=state,
+            unobservable=unobservable,
+            received_ns=self._since_ns,
+        )
+
+    def _step(self, signals: ArmSignals) -> list[Event | Segment]:
+        for name, samples in _streams(signals):
+            self._seen.add(name)
+            self._newest_ns = max(self._newest_ns, samples.stamp_ns.item(-1))
+        if "joint_effort" not in self._seen and len(signals.joints.stamp_ns):
+            efforts = signals.joints.values[:, 2::3]
+            if (np.abs(efforts) > 0).any():
+                self._seen.add("joint_effort")
+        step = Step(self.config, signals)
+        decided: list[Event | Segment] = []
+        for key, detector in tuple(self._detectors.items()):
+            try:
+                found = detector.update(step)
+                if found and (own := [self._adopt(item, signals.until_ns) for item in found]):
+                    decided += own
+                    step.events += [item for item in own if isinstance(item, Event)]
+                    step.events.sort(key=_BY_RECEIPT)
+            except Exception as error:
+                self._stop(key, error)
+            if step.cues:
+                step.cues.sort(key=_BY_RECEIPT)
+        self._since_ns = signals.until_ns
+        decided.sort(key=_BY_RECEIPT)
+        return decided
+
+    def _adopt(self, item: Event | Segment, until_ns: int) -> Event | Segment:
+        if not isinstance(item, Event | Segment):
+            raise TypeError(f"a detector returns events and segments, not {type(item).__name__}")
+        received_ns = int(item.received_ns)
+        if not self._since_ns <= received_ns < until_ns or not received_ns:
+            received_ns = until_ns - 1
+        return structs.replace(item, arm=self.name, received_ns=received_ns)
+
+    def _stop(self, key: str, error: Exception) -> None:
+        self._detectors.pop(key, None)
+        self.faults[key] = f"{type(error).__name__}: {error}"
+
+
+def _streams(signals: ArmSignals) -> Iterator[tuple[str, Samples]]:
+    for name in _STREAMS:
+        samples = getattr(signals, name)
+        if len(samples.stamp_ns):
+            yield name, samples
+
+
+def _split(signals: ArmSignals, at_ns: int) -> tuple[ArmSignals, ArmSignals]:
+    before, after = {}, {}
+    for name, samples in _streams(signals):
+        cut = int(samples.received_ns.searchsorted(at_ns))
+        before[name], after[name] = samples.select(slice(cut)), samples.select(slice(cut, None))
+    return replace(signals, until_ns=at_ns, **before), replace(signals, **after)  # type: ignore[arg-type]
