@@ -26,7 +26,16 @@ import trial
 from latency import event_latencies
 from loads import streams_by_process
 from publish import keep_dds_local
-from side_by_side import Figures, medians, print_table
+from side_by_side import (
+    Figures,
+    Row,
+    at_least,
+    at_most,
+    measures_parser,
+    medians,
+    print_table,
+    print_targets,
+)
 
 RECORDERS = {
     "rosbag": trial.ros2_bag,
@@ -40,16 +49,6 @@ CPU_TARGETS = {
 }
 MULTIPLIERS = (1, 2, 4, 6, 8, 12, 16, 24, 32)
 MAX_BEHIND_SECONDS = 0.25  # a publisher later than this did not offer the rate asked of it
-
-Row = tuple[str, str, str, str]
-
-
-def at_most(what: str, value: float, limit: float, unit: str = "") -> Row:
-    return what, f"{value:.3g}{unit}", f"<= {limit}{unit}", "yes" if value <= limit else "NO"
-
-
-def at_least(what: str, value: float, limit: float, unit: str = "") -> Row:
-    return what, f"{value:.3g}{unit}", f">= {limit}{unit}", "yes" if value >= limit else "NO"
 
 
 def compare(
@@ -146,17 +145,11 @@ def has_rosbag() -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("measures", nargs="*", metavar="MEASURE", help="by default, all")
-    parser.add_argument("--recorders", nargs="+", choices=RECORDERS, help="by default, all")
-    parser.add_argument("--runs", type=int, default=5)
+    parser = measures_parser(__doc__, MEASURES)
+    parser.add_argument("--recorders", nargs="+", choices=RECORDERS, help="default: all")
     parser.add_argument("--seconds", type=float, default=10, help="measured in each run")
     parser.add_argument("--minutes", type=float, default=5, help="of the endurance run")
     args = parser.parse_args()
-    if unknown := set(args.measures) - set(MEASURES):
-        parser.error(f"no measure {', '.join(unknown)}; choose from {', '.join(MEASURES)}")
 
     # A domain apart from the shell's, which may be a robot's on this same machine.
     keep_dds_local()
@@ -166,9 +159,9 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
     args.recorders = args.recorders or [n for n in RECORDERS if n != "rosbag" or has_rosbag()]
-    rows = [row for measure in args.measures or MEASURES for row in MEASURES[measure](args)]
+    rows = [row for measure in args.measures or MEASURES.values() for row in measure(args)]
     if rows:
-        print_table("Against the targets", ["", "measured", "target", "met"], rows)
+        print_targets(rows)
 
 
 if __name__ == "__main__":

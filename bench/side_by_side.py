@@ -1,10 +1,30 @@
 """Measure contenders in turn within one run, so that a machine's drift falls on all alike."""
 
+import argparse
 import statistics
 import sys
 from collections.abc import Callable, Mapping, Sequence
 
 Figures = dict[str, float]
+Row = tuple[str, str, str, str]
+
+
+def measures_parser(
+    description: str | None, measures: Mapping[str, object]
+) -> argparse.ArgumentParser:
+    """A command line whose `measures` are the values that were named, and which has `runs`."""
+
+    def measure(name: str) -> object:
+        if name not in measures:
+            raise argparse.ArgumentTypeError(f"{name} is not one of {', '.join(measures)}")
+        return measures[name]
+
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("measures", nargs="*", type=measure, metavar="MEASURE", help="default: all")
+    parser.add_argument("--runs", type=int, default=5)
+    return parser
 
 
 def interleave(
@@ -18,7 +38,7 @@ def interleave(
         for name in names[first:] + names[:first]:
             figures = contenders[name]()
             results[name].append(figures)
-            shown = ", ".join(f"{key} {value:.4g}" for key, value in figures.items())
+            shown = ", ".join(f"{key} {value:.5g}" for key, value in figures.items())
             print(f"  run {run + 1}/{runs}, {name}: {shown}", file=sys.stderr)
     return results
 
@@ -38,3 +58,15 @@ def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
     for row in (header, ["-" * width for width in widths], *rows):
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def at_most(what: str, value: float, limit: float, unit: str = "") -> Row:
+    return what, f"{value:.3g}{unit}", f"<= {limit}{unit}", "yes" if value <= limit else "NO"
+
+
+def at_least(what: str, value: float, limit: float, unit: str = "") -> Row:
+    return what, f"{value:.3g}{unit}", f">= {limit}{unit}", "yes" if value >= limit else "NO"
+
+
+def print_targets(rows: Sequence[Row]) -> None:
+    print_table("Against the targets", ["", "measured", "target", "met"], rows)
