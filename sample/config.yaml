@@ -6,6 +6,7 @@ arms:
     base_frame: base_link
     tool_frame: tool0
     gripper:
-      joint: finger_joint
-      open: 0.08
-      closed: 0.0
+      joint: robotiq_85_left_knuckle_joint
+      open: 0.0
+      closed: 0.7929
+      stroke: 0.085

@@ -82,8 +82,12 @@ class Camera:
         )
 
 
-SCENE = Camera("scene_camera", False, (1.3, -0.62, 0.66), (0.34, 0.03, 0.23), (0, 0, 1), (640, 480), 640, 10)
-WRIST = Camera("wrist_camera", True, (0.075, 0, 0.045), (0.025, 0, 0.2), (1, 0, 0), (320, 240), 230, 10)
+SCENE = Camera(
+    "scene_camera", False, (1.3, -0.62, 0.66), (0.34, 0.03, 0.23), (0, 0, 1), (640, 480), 640, 10
+)
+WRIST = Camera(
+    "wrist_camera", True, (0.075, 0, 0.045), (0.025, 0, 0.2), (1, 0, 0), (320, 240), 230, 10
+)
 DEPTH = replace(SCENE, name="depth_camera", size=(160, 120), focal_px=160, rate_hz=2)
 CAMERAS = (SCENE, replace(WRIST, k1=-0.08), DEPTH)
 
@@ -197,7 +201,9 @@ class Film:
             return (...,)
         shape = np.array(camera.size[::-1]) * SUPERSAMPLING
         centre = (shape[:, None, None] - 1) / 2
-        ideal = distorted = (np.indices(shape) - centre) / (camera.focal_px * SUPERSAMPLING)
+        ideal = distorted = (np.indices(shape.tolist()) - centre) / (
+            camera.focal_px * SUPERSAMPLING
+        )
         for _ in range(20):
             ideal = distorted / (1 + camera.k1 * (ideal**2).sum(axis=0))
         return tuple(np.round(ideal * camera.rendered_focal_px + centre).astype(int))

@@ -7,7 +7,7 @@ from typing import Literal
 
 from numpy.random import Generator
 
-from sim.scene import TCP_OFFSET
+from sim.scene import OPEN_WIDTH, TCP_OFFSET
 from sim.wrench import WrenchSensor
 
 Field = Literal["measured", "zero", "nan", "empty"]
@@ -41,6 +41,7 @@ class Gripper:
     counts: int = 800  # steps over the whole stroke
     velocity: Field = "zero"
     effort: Field = "zero"
+    stroke: float = OPEN_WIDTH  # m at `open`; a wider gripper is never opened fully
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,9 @@ class Driver:
     joint_step_rad: float = 1e-5
     tf_hz: float = 100
     gripper: Gripper = Gripper()
-    wrench: WrenchSensor | None = WrenchSensor()
+    wrench: WrenchSensor | None = None
     gripper_command: str | None = None  # Float64
+    gripper_action: str | None = None  # of which only the status shows
     leader: str | None = None  # JointState
     joint_command: str | None = None  # Float64MultiArray
     tactile: str | None = None  # Float32MultiArray
@@ -122,6 +124,7 @@ class Driver:
             joint_topics=tuple(replace(t, topic=topic(t.topic)) for t in self.joint_topics),
             wrench=wrench and replace(wrench, topic=topic(wrench.topic), frame=frame(wrench.frame)),
             gripper_command=self.gripper_command and topic(self.gripper_command),
+            gripper_action=self.gripper_action and topic(self.gripper_action),
             leader=self.leader and topic(self.leader),
             joint_command=self.joint_command and topic(self.joint_command),
             tactile=self.tactile and topic(self.tactile),
@@ -129,25 +132,29 @@ class Driver:
 
     def config(self) -> dict[str, object]:
         """This arm's section of a robot_annotate config."""
-        gripper = self.gripper
-        command = {"command": self.gripper_command or self.leader}
+        gripper = {
+            "joint": self.gripper.joints[0],
+            "open": self.gripper.open,
+            "closed": self.gripper.closed,
+            "stroke": None if self.gripper.open == self.gripper.stroke else self.gripper.stroke,
+            "command": self.gripper_command or self.leader,
+        }
         section = {
             "wrench": self.wrench and self.wrench.topic,
             "joint_states": list(dict.fromkeys(t.topic for t in self.joint_topics)),
             "base_frame": self.base_frame,
             "tool_frame": self.tool_frame,
-            "gripper": {"joint": gripper.joints[0], "open": gripper.open, "closed": gripper.closed}
-            | (command if command["command"] else {}),
+            "gripper": {key: value for key, value in gripper.items() if value is not None},
             "tactile": self.tactile,
         }
-        return {key: value for key, value in section.items() if value}
+        return {key: value for key, value in section.items() if value is not None}
 
 
 def _numbered(pattern: str, count: int) -> tuple[str, ...]:
     return tuple(pattern % number for number in range(1, count + 1))
 
 
-_ROBOTIQ = Gripper(("robotiq_85_left_knuckle_joint",), 0.0, 0.7929, 60, 227, effort="nan")
+ROBOTIQ = Gripper(("robotiq_85_left_knuckle_joint",), 0.0, 0.7929, 60, 227, "zero", "nan", 0.085)
 
 ROBOTS = {
     "ur_robotiq": Driver(
@@ -156,7 +163,8 @@ ROBOTS = {
         sorted_names=True,
         effort_per_nm=0.1,  # motor current
         tf_hz=20,
-        gripper=_ROBOTIQ,
+        gripper=ROBOTIQ,
+        gripper_action="/robotiq_gripper_controller/gripper_cmd",
         wrench=WrenchSensor(
             "/force_torque_sensor_broadcaster/wrench",
             "tool0_controller",
@@ -179,6 +187,7 @@ ROBOTS = {
         ),
         tf_hz=30,
         gripper=Gripper(_numbered("fr3_finger_joint%d", 2), 0.04, 0.0, 15, 8000),
+        gripper_action="/franka_gripper/gripper_action",
         wrench=WrenchSensor(
             "/franka_robot_state_broadcaster/external_wrench_in_stiffness_frame",
             "fr3_hand_tcp",
@@ -208,8 +217,8 @@ ROBOTS = {
         joint_topics=(JointTopic(rate_hz=1000),),
         wrapped=True,
         tf_hz=20,
-        gripper=replace(_ROBOTIQ, closed=0.81),
-        wrench=None,
+        gripper=replace(ROBOTIQ, closed=0.81),
+        gripper_action="/robotiq_gripper_controller/gripper_cmd",
     ),
     "xarm": Driver(
         joints=_numbered("joint%d", 6),
@@ -222,6 +231,7 @@ ROBOTS = {
         ),
         tf_hz=5,
         gripper=Gripper(("drive_joint",), 0.0, 0.85, 10, 850, velocity="nan", effort="nan"),
+        gripper_action="/xarm_gripper/gripper_action",
         wrench=WrenchSensor(
             "/xarm/uf_ftsensor_ext_states",
             "uf_ft_sensor_ext_data",
@@ -251,7 +261,6 @@ ROBOTS = {
         joint_step_rad=0.00153,
         tf_hz=20,
         gripper=Gripper(("gripper",), 1.6214, 0.6197, 100, 653, "measured", "measured"),
-        wrench=None,
         leader="/leader_{side}/joint_states",
     ),
     "so101": Driver(
@@ -263,7 +272,6 @@ ROBOTS = {
         joint_step_rad=0.00153,
         tf_hz=20,
         gripper=Gripper(("gripper",), 1.5, -0.16, 100, 1082, "measured", "empty"),
-        wrench=None,
         leader="/leader/joint_states",
         joint_command="/follower/forward_controller/commands",
     ),

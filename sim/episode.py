@@ -60,7 +60,7 @@ class Arm:
         }
 
     def _rezero_row(self) -> int | None:
-        """A moment when a person would zero the sensor: still, empty-handed and touching nothing."""
+        """When a person would zero the sensor: still, empty-handed and touching nothing."""
         calm = norm(self.truth.trace["tcp_velocity"]) < 0.02
         calm[:300] = calm[-300:] = False
         for start, end in self.truth.contacts + self.truth.holds:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
@@ -12,7 +14,7 @@ SHORTEST_IDLE, SHORTEST_SEGMENT = 800, 200  # rows
 
 
 def primitives(truth: Truth, intents: list[tuple[int, str]]) -> list[tuple[str, int, int]]:
-    """Label, first row and end row of each segment. `intents` holds (row, primitive) in time order."""
+    """Each segment's label, first row and end row. `intents` holds (row, primitive) in order."""
     trace = truth.trace
     labels = np.full(len(trace), "idle", dtype="U9")
     speed = norm(uniform_filter1d(trace["tcp_velocity"], 150, axis=0))
@@ -49,7 +51,7 @@ def primitives(truth: Truth, intents: list[tuple[int, str]]) -> list[tuple[str, 
 
     edges = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist(), len(labels)]
     segments: list[tuple[str, int, int]] = []
-    for start, end in zip(edges, edges[1:]):
+    for start, end in pairwise(edges):
         label = str(labels[start])
         if segments and (end - start < SHORTEST_SEGMENT or label == segments[-1][0]):
             label, start, _ = segments.pop()

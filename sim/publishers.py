@@ -14,11 +14,12 @@ from scipy.spatial.transform import Rotation
 from sim.bag import START_NS, Stamps, Stream, header, message, serialize, serialize_rows, stamp_ns
 from sim.drivers import UR_LINKS, Driver, Field, JointTopic
 from sim.rig import STEP
-from sim.scene import OPEN_WIDTH, Array
-from sim.truth import Truth, rotations
+from sim.scene import Array
+from sim.truth import Truth, rotations, runs
 from sim.wrench import WrenchSensor
 
 _SERVO_LAG = 35  # rows by which the arm trails what it is told
+_EXECUTING, _SUCCEEDED = 2, 4
 _TAXEL_PITCH = 0.006  # m, in a 4 by 4 grid on each pad
 
 
@@ -49,6 +50,7 @@ class Publishers:
         self.truth, self.trace, self.driver, self.rng = truth, truth.trace, driver, rng
         self.rezero_row = rezero_row
         self._arm = self._arm_fields()
+        self._fresh_rows = np.union1d(self._rows(driver.gripper.fresh_hz), [0])
         self._gripper = self._gripper_fields()
 
     def streams(self) -> Iterator[Stream]:
@@ -62,6 +64,8 @@ class Publishers:
             yield self._wrench(driver.wrench)
         if driver.tactile:
             yield self._tactile(driver.tactile)
+        if driver.gripper_action:
+            yield self._action_status(driver.gripper_action)
         yield from self._commands()
 
     def _rows(self, rate_hz: float) -> Stamps:
@@ -72,7 +76,8 @@ class Publishers:
         """Receive times: in order, jittered, and now and then held up by a busy computer."""
         delay = self.driver.transport_s * self.rng.lognormal(0, 0.3, len(rows))
         delay += self.rng.uniform(0, 0.02, len(rows)) * (self.rng.random(len(rows)) < 0.002)
-        return np.maximum.accumulate(stamp_ns(rows) + (delay * 1e9).astype(np.int64))
+        arrivals: Stamps = stamp_ns(rows) + (delay * 1e9).astype(np.int64)
+        return np.maximum.accumulate(arrivals)
 
     def _stream(
         self,
@@ -146,15 +151,14 @@ class Publishers:
 
     def _gripper_position(self, width: Array) -> Array:
         gripper = self.driver.gripper
-        opening = _quantise(np.clip(width / OPEN_WIDTH, 0, 1), 1 / gripper.counts)
+        opening = _quantise(np.clip(width / gripper.stroke, 0, 1), 1 / gripper.counts)
         return gripper.closed + opening * (gripper.open - gripper.closed)
 
     def _gripper_fields(self) -> Array:
         """As `_arm_fields`, for the gripper's joints."""
         gripper, width = self.driver.gripper, self.truth.width
-        per_metre = (gripper.open - gripper.closed) / OPEN_WIDTH
+        per_metre = (gripper.open - gripper.closed) / gripper.stroke
         velocity = _quantise(np.gradient(width, STEP), 2**-10) * per_metre
-        # The motor also works against its own friction, and against the other finger once closed.
         squeeze = uniform_filter1d(self.trace["finger_force"][:, 0], 10, origin=4)
         effort = _quantise(squeeze + self.rng.normal(0, 0.4, len(width)), 2**-4) * np.sign(
             per_metre
@@ -166,8 +170,7 @@ class Publishers:
                 _report(effort, gripper.effort),
             ]
         )
-        fresh = np.union1d(self._rows(gripper.fresh_hz), [0])
-        self._fresh_rows = fresh
+        fresh = self._fresh_rows
         held = fields[fresh[np.searchsorted(fresh, np.arange(len(width)), "right") - 1]]
         return np.repeat(held[:, :, None], len(gripper.joints), axis=2)
 
@@ -207,12 +210,30 @@ class Publishers:
             msgtype = "std_msgs/Float64MultiArray"
             yield self._stream(topic, msgtype, rows, joints, lambda _, row: [_layout(), row])
 
+    def _action_status(self, action: str) -> Stream:
+        """One goal for each run of the finger command: executing, then succeeded."""
+        rows, payloads = [], []
+        for start, end in runs(np.diff(self.trace.finger_command) != 0, bridge=50):
+            goal_id = np.frombuffer(self.rng.bytes(16), np.uint8)
+            goal = message(
+                "action_msgs/GoalInfo",
+                message("unique_identifier_msgs/UUID", goal_id),
+                header(stamp_ns(start), "").stamp,
+            )
+            for row, code in ((start, _EXECUTING), (end + _SERVO_LAG, _SUCCEEDED)):
+                status = message("action_msgs/GoalStatus", goal, code)
+                payloads.append(serialize(message("action_msgs/GoalStatusArray", [status])))
+                rows.append(row)
+        arrivals = self._arrivals(np.array(rows, np.int64))
+        topic = f"{action}/_action/status"
+        return Stream(topic, "action_msgs/GoalStatusArray", arrivals, payloads, latched=True)
+
     def _tactile(self, topic: str) -> Stream:
-        """Newtons on each taxel of both pads: a patch that travels with the object, and wraps."""
+        """Newtons on each taxel of both pads: a pattern that travels with the object."""
         rows = self._rows(100)
         grid = (np.arange(4) - 1.5) * _TAXEL_PITCH
         across, along = self.trace["in_hand_position"][rows, ::2].T[:, :, None, None]
-        # The object's face is uneven, so the pattern shifts when it slides.
+        # The object's face is uneven.
         relief = 1 + 0.6 * np.sin((grid[:, None] - along) * 400) * np.cos((grid - across) * 250)
         share = relief / relief.sum(axis=(1, 2), keepdims=True)
         pads = np.repeat((self.truth.grip[rows, None, None] * share)[:, None], 2, axis=1)

@@ -40,7 +40,7 @@ class Trace:
 class Rig:
     """The arm under a Cartesian position controller.
 
-    A pose is x, y, z, roll, pitch, yaw of the point between the pads; zero angles point the tool down.
+    A pose is x, y, z, roll, pitch, yaw of the point between the pads. Zero angles point down.
     """
 
     def __init__(self, scene: Scene, pose: Array, width: float) -> None:
@@ -72,14 +72,14 @@ class Rig:
         for pad in ("left_pad", "right_pad"):
             self.model.geom(pad).friction[0] = friction
 
-    def tick(self, pose: Array, width: float, grip_force: float) -> None:
-        """Run for one TICK towards `pose` and `width`, squeezing with at most `grip_force` newtons."""
+    def tick(self, pose: Array, width: float, grip_force: float, closing_speed: float) -> None:
+        """Run one TICK towards `pose` and `width`, within a grip force (N) and speed (m/s)."""
         model, data = self.model, self.data
         joint_step = self._joint_step(pose)
         self._setpoint.qpos[:6] += joint_step
         data.ctrl[:6] = joint_step / TICK
         finger_setpoint = max(width, data.ten_length[0] - grip_force / FINGER_STIFFNESS)
-        data.ctrl[6] = (finger_setpoint - data.act[6]) / TICK
+        data.ctrl[6] = max((finger_setpoint - data.act[6]) / TICK, -closing_speed)
         rows = range(self.steps, self.steps + STEPS_PER_TICK)
         sensors, qpos, torque = data.sensordata, data.qpos, data.qfrc_actuator[:6]
         for row in rows:
@@ -109,7 +109,7 @@ class Rig:
         jacobian = np.empty((6, self.model.nv))
         mujoco.mj_jacSite(self.model, state, jacobian[:3], jacobian[3:], self._tcp)
         wanted, actual, error = np.empty(4), np.empty(4), np.empty(6)
-        mujoco.mju_euler2Quat(wanted, pose[3:] + (np.pi, 0, 0), "XYZ")
+        mujoco.mju_euler2Quat(wanted, np.add(pose[3:], (np.pi, 0, 0)), "XYZ")
         mujoco.mju_mat2Quat(actual, state.site_xmat[self._tcp])
         mujoco.mju_subQuat(error[3:], wanted, actual)
         error[3:] = state.site_xmat[self._tcp].reshape(3, 3) @ error[3:]

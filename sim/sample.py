@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sim import cameras, lidar, skills
 from sim.bag import Stream, message, serialize, stamp_ns, write_bag
-from sim.drivers import Driver, Gripper, JointTopic
+from sim.drivers import ROBOTIQ, Driver, JointTopic
 from sim.episode import Arm, describe, write_notes
 from sim.scenarios import Demonstration
 from sim.scene import OPEN_WIDTH, Item, Scene
@@ -20,11 +21,11 @@ SCENE = Scene(Item(size=(0.05, 0.05, 0.05), mass=0.45, xy=BLUE_MAT, yaw=0.25))
 DRIVER = Driver(
     joint_topics=(JointTopic(rate_hz=125),),
     tf_hz=62.5,
-    gripper=Gripper(fresh_hz=125, velocity="measured", effort="measured"),
+    gripper=replace(ROBOTIQ, fresh_hz=125, effort="measured"),
     wrench=WrenchSensor(rate_hz=500, noise_n=0.08),
 )
 README = """\
-A simulated recording (MuJoCo), not a real robot: a good pick and place, then one that drops the cube.
+A simulated recording (MuJoCo), not a real robot: a good pick and place, then a dropped cube.
 `python -m sim sample DIR` makes it again; truth.json holds what the simulator knows happened.
 """
 _ACTIONS = {"lower": "place", "align": "approach"}  # the operator's words for these primitives

@@ -1,4 +1,4 @@
-"""Seeded demonstrations. A seed's scenario is its place in ROTATION, so any run of seeds is a fair mix."""
+"""Seeded demonstrations. Seeds take turns through ROTATION, so any run of them is a fair mix."""
 
 from __future__ import annotations
 
@@ -142,7 +142,7 @@ def rotate_payload(rng: Generator) -> Demonstration:
 
 
 def free_motion(rng: Generator, fast_rotation: bool) -> Demonstration:
-    """Touch nothing. The fingers may be closed throughout, or close part of the way and open again."""
+    """Touch nothing. The fingers may be closed throughout, or half close and open again."""
     op = _begin(rng, Scene(), rng.choice((OPEN_WIDTH, OPEN_WIDTH, SHUT)))
     tilt, turn_rate = (1.3, rng.uniform(1.8, 3.2)) if fast_rotation else (0.4, 1.2)
     skills.wander(op, "approach", 5, tilt, turn_rate)
@@ -168,7 +168,7 @@ def _begin_with_plate(
 
 
 def _meet_plate(op: Operator, plate: Plate, primitive: str, gap: float, speed: float) -> Array:
-    """Go to `gap` metres off the plate, then on at `speed` until the tips touch. Returns the way in."""
+    """Go to `gap` metres off the plate, then on at `speed` to touch. Returns the way in."""
     rng, (x, y) = op.rng, plate.xy
     if plate.wall:
         inward, pose = (

@@ -44,13 +44,15 @@ class Item:
             parts = f'{geom} size="{x} {y * 0.6} {z}" mass="{self.mass - 0.02}" conaffinity="0"/>'
             for side in (1, -1):
                 parts += (
-                    f'<body pos="0 {side * (y - 0.003)} .002"><joint type="slide" axis="0 1 0" armature=".05"'
+                    f'<body pos="0 {side * (y - 0.003)} .002">'
+                    '<joint type="slide" axis="0 1 0" armature=".05"'
                     f' stiffness="{2 * self.stiffness}" damping="60"/>'
                     f'{geom} size="{x} .003 {z - 0.002}" mass=".01" contype="0"/></body>'
                 )
         elif self.kind == "thin":  # a tab on a foot, so that it stands
             parts = (
-                f'{geom} size="{x} {y} {z - 0.002}" pos="0 0 .002" mass="{self.mass / 2}" contype="0"/>'
+                f'{geom} size="{x} {y} {z - 0.002}" pos="0 0 .002" mass="{self.mass / 2}"'
+                ' contype="0"/>'
                 f'{geom} size="{x} .02 .003" pos="0 0 {0.003 - z}" mass="{self.mass / 2}"/>'
             )
         else:
@@ -61,7 +63,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Plate:
-    """A sprung surface to touch, wipe or hit: level at PLATE_HEIGHT, or a wall that faces the robot."""
+    """A sprung surface to touch, wipe or hit: level at PLATE_HEIGHT, or a facing wall."""
 
     xy: tuple[float, float]
     stiffness: float  # N/m
@@ -74,7 +76,8 @@ class Plate:
         firmness = 0.55 if self.padded else 0.97
         pose = f'pos="{x} {y} .15" zaxis="-1 0 0"' if self.wall else f'pos="{x} {y} {PLATE_HEIGHT}"'
         return (
-            f'<body {pose} gravcomp="1"><joint type="slide" axis="0 0 1" stiffness="{self.stiffness}"'
+            f'<body {pose} gravcomp="1">'
+            f'<joint type="slide" axis="0 0 1" stiffness="{self.stiffness}"'
             f' damping="{np.sqrt(0.1 * self.stiffness)}"/>'
             '<geom class="fixture" size=".14 .14 .01" pos="0 0 -.01" mass=".1" solref=".008 1"'
             f' solimp="{firmness} {firmness} .001"/></body>'
@@ -106,7 +109,7 @@ class Socket:
 
 @dataclass(frozen=True)
 class Scene:
-    """Everything that varies in the model. `scenery` and `wrist_mount` are MJCF that is only looked at."""
+    """All that varies in the model. `scenery` and `wrist_mount` are MJCF to look at."""
 
     item: Item = Item()
     fixture: Plate | Socket | None = None

@@ -29,7 +29,7 @@
   <geom type="cylinder" size=".04 .048" pos=".72 .33 .048" material="white"/>
   <geom type="cylinder" size=".035 .001" pos=".72 .33 .096" rgba=".3 .17 .08 1"/>
   <geom type="sphere" size=".032" pos=".27 -.33 .032" material="yellow"/>
-  <body pos=".2 .52 0" euler="0 0 .2">
+  <body pos="-.2 .48 0" euler="0 0 .2">
     <geom type="box" size=".13 .09 .003" pos="0 0 .003" material="housing"/>
     <geom type="box" size=".13 .003 .03" pos="0 .09 .03" material="housing"/>
     <geom type="box" size=".13 .003 .03" pos="0 -.09 .03" material="housing"/>

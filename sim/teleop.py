@@ -1,4 +1,4 @@
-"""A person at a teleoperation device: overlapping bell-shaped strokes, tremor, and a feel for force."""
+"""A person teleoperating: overlapping bell-shaped strokes, tremor, and a feel for force."""
 
 from __future__ import annotations
 
@@ -72,7 +72,9 @@ class Operator:
             pose += stroke.offset(now) - stroke.delta
         self._shake += ((_BRACED if self.braced else 1.0) - self._shake) * TICK / 0.2
         pose += self._shake * self._tremor[round(self.time / TICK)]
-        self.rig.tick(pose, self.width, self.grip_force)
+        # Quick grippers here are force-controlled, and snap shut on losing an object.
+        top_speed = self.finger_speed if self.finger_speed < 0.115 else np.inf
+        self.rig.tick(pose, self.width, self.grip_force, top_speed)
 
     def wait(self, seconds: float, until: Callable[[], bool] = lambda: False) -> None:
         """Let any strokes run on for `seconds`, or `until` something happens."""
@@ -86,7 +88,7 @@ class Operator:
         self.wait(self.rng.uniform(shortest, longest))
 
     def begin_stroke(self, pose: ArrayLike, speed: float, turn_rate: float = 1.2) -> float:
-        """Set off for `pose`, peaking at `speed` m/s or `turn_rate` rad/s. Returns the seconds it will take."""
+        """Set off for `pose`, peaking at `speed` m/s or `turn_rate` rad/s. Returns the seconds."""
         delta = np.asarray(pose) - self.goal
         at_peak = max(
             float(np.linalg.norm(delta[:3])) / speed, float(np.linalg.norm(delta[3:])) / turn_rate
@@ -111,7 +113,8 @@ class Operator:
 
     def shifted(self, x: float = 0.0, y: float = 0.0, z: float = 0.0) -> Array:
         """The goal, moved by so many metres."""
-        return self.goal + np.array([x, y, z, 0, 0, 0])
+        pose: Array = self.goal + np.array([x, y, z, 0, 0, 0])
+        return pose
 
     def fingers(self, width: float) -> None:
         """Run the finger command to `width`."""
@@ -151,7 +154,7 @@ class Operator:
     def press(
         self, direction: Array, force: float, seconds: float, stiffness: float, speed: float
     ) -> None:
-        """Hold `force` newtons against something of about `stiffness` N/m, moving at most at `speed`."""
+        """Hold `force` N against something of about `stiffness` N/m, moving at up to `speed`."""
         compliance = 1 / stiffness + 1 / self.scene.flexure + 1 / (10000 * self.scene.servo_gain)
         for _ in range(round(seconds / TICK)):
             velocity = (force - self.felt(direction)) * compliance / 0.12

@@ -67,7 +67,7 @@ class WrenchSensor:
 
     def measure(self, trace: Trace, rng: Generator, rezero_row: int | None) -> Array:
         """Force and torque as reported, for every row of `trace`."""
-        wrench = -np.hstack([trace["force"], trace["torque"]])
+        wrench: Array = -np.hstack([trace["force"], trace["torque"]])
         if self.compensated:
             wrench -= _tool_weight(trace) * rng.normal(1, 0.015)
         wrench[:, 3:] -= np.cross([0, 0, self.offset_m], wrench[:, :3])
@@ -90,7 +90,10 @@ class WrenchSensor:
         wrench += slow * _AXIS_SCALE
         if rezero_row is not None:
             wrench[rezero_row:] -= wrench[rezero_row - 20 : rezero_row].mean(axis=0)
-        return wrench + self.noise_n * _AXIS_SCALE * rng.normal(size=wrench.shape)
+        wrench += self.noise_n * _AXIS_SCALE * rng.normal(size=wrench.shape)
+        if self.pose_error_n:  # an estimate is all zeros near the wrist's singularity
+            wrench[np.abs(np.sin(trace.qpos[:, 4])) < 0.55] = 0
+        return wrench
 
     def _vibration(self, trace: Trace, rng: Generator) -> Array:
         """Gear ripple: a band of noise that grows with the speed of the tool."""
