@@ -1,7 +1,7 @@
 """The annotations of an episode.
 
-`stamp_ns`, `start_ns` and `end_ns` are header time: when it happened. `received_ns` is receive time:
-when the pipeline could first know, which is the `log_time` that the annotation is stored under.
+`stamp_ns`, `start_ns` and `end_ns` are header time: when it happened. `received_ns` is receive
+time: when the pipeline could first know, which is the `log_time` that it is stored under.
 """
 
 from __future__ import annotations
@@ -76,7 +76,7 @@ class Tag(Struct, frozen=True, kw_only=True):
     verb: str
     stamp_ns: int
     label: str = ""
-    """The verb's one-word argument: a label, tier, outcome or context key; for `undo`, a tag's id."""
+    """A label, tier, outcome or context key; for `undo`, the id of a tag."""
     text: str = ""
     """The verb's free text: an instruction, remark, reason or context value."""
     arm: str = ""

@@ -77,7 +77,7 @@ class SyncConfig(Section, frozen=True):
     """Frames a second when there is no camera."""
     tolerance: Wait = 0.06
     """The largest skew at which a camera or LiDAR still matches."""
-    max_wait: Wait = 0.2
+    max_wait: Wait = 0.25
     """How long a frame waits for a late stream."""
     max_gap: Wait = 0.25
     """Samples further apart than this are not interpolated between."""

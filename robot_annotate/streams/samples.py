@@ -5,11 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
-Times = npt.NDArray[np.int64]
-Floats = npt.NDArray[np.float64]
-Mask = npt.NDArray[np.bool_]
+from robot_annotate.model.frames import Floats, Mask, Times
+
+__all__ = ["NO_SAMPLES", "Floats", "Mask", "Samples", "Times"]
 
 
 class Samples(NamedTuple):

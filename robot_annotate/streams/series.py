@@ -34,11 +34,11 @@ class Series:
 
     def __init__(self, columns: int) -> None:
         self._buffer = Samples(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, columns)))
+        self.columns = columns
         self._begin = 0
         self._end = 0
         self._last_latency = NEVER
         self.last_stamp_ns = -NEVER
-        self.first_received_ns = NEVER
 
     @property
     def samples(self) -> Samples:
@@ -62,8 +62,6 @@ class Series:
         self._buffer.values[rows] = values
         self._end += count
         self.last_stamp_ns = int(stamps[-1])
-        if self.first_received_ns == NEVER:
-            self.first_received_ns = int(received[0])
 
     def received_between(self, begin_ns: int, end_ns: int) -> Samples:
         """The samples received in [begin_ns, end_ns)."""
@@ -78,7 +76,9 @@ class Series:
         held, received, values = self.samples
         if not len(held):
             nothing = np.full((len(stamps), values.shape[1]), np.nan)
-            return Bracket(nothing, nothing, np.zeros((len(stamps), 1)), np.zeros(len(stamps), bool))
+            return Bracket(
+                nothing, nothing, np.zeros((len(stamps), 1)), np.zeros(len(stamps), bool)
+            )
         after = np.minimum(held.searchsorted(stamps), len(held) - 1)
         after_ns = held[after]
         before = np.maximum(after - (after_ns != stamps), 0)
@@ -88,6 +88,17 @@ class Series:
         valid &= (gap <= max_gap_ns) & (received[after] <= known_by)
         fraction = (stamps - before_ns) / np.maximum(gap, 1) * valid
         return Bracket(values[before], values[after], fraction[:, None], valid)
+
+    def latest(self, stamps: Times, known_by: Times, max_age_ns: int) -> tuple[Floats, Mask]:
+        """The newest values at or before `stamps` that were known, and which of them are fresh."""
+        held, received, values = self.samples
+        if not len(held):
+            return np.full((len(stamps), values.shape[1]), np.nan), np.zeros(len(stamps), bool)
+        count = np.minimum(
+            held.searchsorted(stamps, "right"), received.searchsorted(known_by, "right")
+        )
+        rows = np.maximum(count - 1, 0)
+        return values[rows], (count > 0) & (stamps - held[rows] <= max_age_ns)
 
     def forget(self, before_ns: int) -> None:
         """Drop what was received before `before_ns`, except the last such sample."""
@@ -99,6 +110,7 @@ class Series:
         copy = Series(0)
         vars(copy).update(vars(self))
         stamps, received, values = self._buffer
+        copy.columns = len(columns)
         copy._buffer = Samples(stamps.copy(), received.copy(), values[:, columns])
         return copy
 
@@ -126,5 +138,5 @@ class Series:
             np.empty((capacity, held.values.shape[1])),
         )
         for target, source in zip(self._buffer, held, strict=True):
-            target[: held.size] = source  # type: ignore[index]
+            target[: held.size] = source
         self._begin, self._end = 0, held.size

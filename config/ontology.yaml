@@ -1,0 +1,55 @@
+# The labels that tags are checked against. Copy this file and name the copy in `ontology:`.
+# A label with an `event` snaps to the nearest such event within `snap_window` seconds.
+version: 1
+snap_window: 1.0
+
+tasks:
+  pick_and_place: {description: Move an object to a target, subtasks: [pick, place]}
+  stack: {description: Put one object on another, subtasks: [pick, place]}
+  insertion: {description: Fit a part into its mate, subtasks: [pick, insert]}
+  wiping: {description: Clean a surface, subtasks: [pick, wipe, place]}
+  pouring: {description: Empty one container into another, subtasks: [pick, pour, place]}
+  handover: {description: Pass an object on, subtasks: [pick, hand_over]}
+  articulation: {description: "Open or close a door, drawer or lid"}
+  pushing: {description: Move an object without grasping it}
+  folding: {description: Fold cloth or paper}
+
+subtasks:
+  pick: {aliases: [pick_up]}
+  place: {aliases: [put_down]}
+  insert:
+  wipe:
+  pour:
+  hand_over:
+  open:
+  close:
+  push:
+  fold:
+  recover: {description: Put right an earlier mistake}
+  reset: {description: Return the scene to its start}
+
+actions:
+  idle: {aliases: [wait]}
+  approach: {aliases: [reach]}
+  align:
+  grasp: {aliases: [grab], event: grasp}
+  lift:
+  transport: {aliases: [carry, move]}
+  lower:
+  place: {event: contact_start}
+  release: {aliases: [let_go], event: release}
+  retract:
+  push: {aliases: [press], event: contact_start}
+  pull:
+  slide: {aliases: [wipe], event: contact_start}
+  insert: {event: contact_start}
+  rotate: {aliases: [turn, twist]}
+  pour:
+
+flags:
+  collision:
+  mistake:
+  recovery:
+  intervention: {description: A person reached into the scene}
+  occlusion:
+  review: {description: Someone should look at this moment}

@@ -1,0 +1,1 @@
+"""Record robot demonstrations on ROS 2 and have them labelled by the time they end."""

@@ -1,0 +1,56 @@
+"""The vocabulary that tags are checked against."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from robot_annotate.model.config import Section, Wait
+from robot_annotate.model.resources import SHARE
+from robot_annotate.model.yaml_file import load_yaml
+
+
+class Entry(Section, frozen=True):
+    """One label."""
+
+    description: str = ""
+    aliases: tuple[str, ...] = ()
+    event: str | None = None
+    """The event type that a tag with this label snaps to."""
+    subtasks: tuple[str, ...] = ()
+    """For a task, its subtasks in order."""
+
+
+class Ontology(Section, frozen=True):
+    """The labels of each tier, and of flags."""
+
+    version: str = "1"
+    snap_window: Wait = 1.0
+    """Seconds either side of a press in which its event is looked for."""
+    tasks: dict[str, Entry] = {}
+    subtasks: dict[str, Entry] = {}
+    actions: dict[str, Entry] = {}
+    flags: dict[str, Entry] = {}
+
+    def entries(self, verb: str) -> dict[str, Entry]:
+        """The labels for `task`, `subtask`, `action` or `flag`."""
+        tables = {"task": self.tasks, "subtask": self.subtasks, "action": self.actions}
+        return (tables | {"flag": self.flags})[verb]
+
+    def find(self, verb: str, label: str) -> str | None:
+        """The ontology's spelling of `label`, whatever its case, spacing or alias."""
+        entries = self.entries(verb)
+        if label in entries:
+            return label
+        wanted = _folded(label)
+        spellings = ((name, (name, *entry.aliases)) for name, entry in entries.items())
+        return next((name for name, forms in spellings if wanted in map(_folded, forms)), None)
+
+
+def _folded(label: str) -> str:
+    return re.sub(r"[\s_-]+", "_", label.casefold())
+
+
+def load_ontology(path: str | Path | None = None) -> Ontology:
+    """The ontology at `path`; by default the manipulation vocabulary that ships."""
+    return load_yaml(Path(path or SHARE / "config" / "ontology.yaml"), Ontology)

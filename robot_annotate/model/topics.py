@@ -1,0 +1,56 @@
+"""The message types that the pipeline understands, and the product's own topics."""
+
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
+LASER_SCAN = "sensor_msgs/msg/LaserScan"
+JOINT_STATE = "sensor_msgs/msg/JointState"
+WRENCH = "geometry_msgs/msg/WrenchStamped"
+TF = "tf2_msgs/msg/TFMessage"
+STRING = "std_msgs/msg/String"
+
+CAMERA_TYPES = (IMAGE, COMPRESSED_IMAGE)
+LIDAR_TYPES = (POINT_CLOUD, LASER_SCAN)
+ARRAY_TYPES = tuple(
+    f"std_msgs/msg/Float{bits}{shape}" for bits in (32, 64) for shape in ("", "MultiArray")
+)
+"""Unstamped numbers: gripper commands and tactile arrays."""
+SENSOR_TYPES = (*CAMERA_TYPES, CAMERA_INFO, *LIDAR_TYPES, JOINT_STATE, WRENCH, TF)
+
+PREFIX = "/annotate/"
+COMMAND = "/annotate/command"
+TYPED_COMMAND = "/annotate/typed_command"
+STATUS = "/annotate/status"
+EVENTS = "/annotate/events"
+FRAMES = "/annotate/frames"
+SEGMENTS = "/annotate/segments"
+TAGS = "/annotate/tags"
+INCIDENTS = "/annotate/incidents"
+SETUP = "/annotate/setup"
+MODEL = "/annotate/model"
+
+OWN_TYPES = {
+    COMMAND: STRING,
+    TYPED_COMMAND: "robot_annotate/msg/Command",
+    STATUS: "robot_annotate/msg/Status",
+    EVENTS: "robot_annotate/msg/Event",
+    FRAMES: "robot_annotate/msg/Frame",
+    SEGMENTS: "robot_annotate/msg/Segment",
+    TAGS: "robot_annotate/msg/Tag",
+    INCIDENTS: "robot_annotate/msg/Incident",
+    SETUP: "robot_annotate/msg/Document",
+    MODEL: "robot_annotate/msg/Document",
+}
+COMMANDS = (COMMAND, TYPED_COMMAND)
+
+
+def own_name(topic: str) -> str | None:
+    """`topic` without its namespace if it is one of the product's, otherwise None."""
+    name = topic[topic.rfind(PREFIX) :]
+    return name if name in OWN_TYPES else None
+
+
+def is_static_tf(topic: str) -> bool:
+    """Whether a TFMessage topic holds static transforms."""
+    return topic.endswith("tf_static")

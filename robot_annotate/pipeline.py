@@ -1,0 +1,143 @@
+"""Raw messages in, annotations out: streams, then sync, then physics.
+
+The same code runs live and offline. It reads no clock and does no I/O, it is causal, and its
+output does not depend on where the steps are cut.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from robot_annotate.model import topics
+from robot_annotate.model.annotations import ArmModel, Event, Segment
+from robot_annotate.model.config import ArmConfig, Config
+from robot_annotate.model.frames import Frames
+from robot_annotate.model.messages import Step, Topic
+from robot_annotate.model.status import Incident
+from robot_annotate.model.time import SECOND
+from robot_annotate.physics.arm import ArmPhysics
+from robot_annotate.sync.arm_source import ArmSource
+from robot_annotate.sync.frames import FrameSync
+from robot_annotate.sync.matchers import MatcherFactory
+from robot_annotate.sync.mistakes import named_topics
+from robot_annotate.sync.rig import Rig, resolve
+from robot_annotate.sync.signal_store import Decoded, SignalStore
+
+_HISTORY_NS = 12 * SECOND
+"""Longer than the oldest stamp that is believed, plus the longest wait."""
+
+
+@dataclass(slots=True)
+class Annotations:
+    """What one step decided."""
+
+    frames: list[Frames] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    segments: list[Segment] = field(default_factory=list)
+    models: list[ArmModel] = field(default_factory=list)
+    setups: list[tuple[int, Config]] = field(default_factory=list)
+    """Each new effective config, with the receive time from which it holds."""
+    incidents: list[Incident] = field(default_factory=list)
+
+
+class Pipeline:
+    """Annotates one robot's streams."""
+
+    def __init__(
+        self,
+        config: Config,
+        policy: MatcherFactory | None = None,
+        resume: Mapping[str, ArmModel] | None = None,
+    ) -> None:
+        self._config = config
+        self._resume = resume or {}
+        self.store = SignalStore(config.sync.offsets)
+        self.rig = Rig(config, [])
+        self.sources: dict[str, ArmSource] = {}
+        self.physics: dict[str, ArmPhysics] = {}
+        self.frames = FrameSync(config, self.store, policy)
+        self._setup: Config | None = None
+        self._announced = True
+        self._until_ns: int | None = None
+        self._forgotten_ns = 0
+
+    def announce(self, topic: Topic) -> None:
+        """Say that a topic exists, so that the choice among topics need not wait for their data."""
+        self.store.announce(topic)
+        self._announced = True
+
+    def step(self, step: Step) -> Annotations:
+        """Consume messages up to a watermark."""
+        out = Annotations()
+        if self._until_ns is None:
+            firsts = (int(batch.received_ns[0]) for batch in step.batches)
+            self._until_ns = min(firsts, default=step.until_ns)
+        if self._announced:
+            self._announced = False
+            self._resolve(self._until_ns, out)
+        decoded = self.store.decode(step.batches)
+        novelties = set(self.store.novelties(decoded))
+        if not novelties:
+            self._advance(decoded, step.until_ns, out, novel=False)
+        else:
+            # What a message reveals holds from that message on, wherever the step began.
+            for piece in step.cut({time + after for time in novelties for after in (0, 1)}):
+                decoded = self.store.decode(piece.batches)
+                self._advance(decoded, piece.until_ns, out, novel=piece.until_ns - 1 in novelties)
+        if step.until_ns > self._forgotten_ns + SECOND:
+            self._forgotten_ns = step.until_ns
+            self.store.forget(step.until_ns - _HISTORY_NS)
+        if len(out.events) > 1:
+            out.events.sort(key=lambda event: (event.received_ns, event.stamp_ns, event.arm))
+        return out
+
+    def finish(self) -> Annotations:
+        """The frames still waiting when the input ends."""
+        return Annotations(frames=self.frames.flush())
+
+    def _advance(
+        self, decoded: list[Decoded], until_ns: int, out: Annotations, novel: bool
+    ) -> None:
+        begin_ns = self._until_ns or 0
+        self._until_ns = until_ns = max(until_ns, begin_ns)
+        out.incidents += self.store.add(decoded)
+        if novel:
+            self._resolve(begin_ns, out)
+        for name, source in self.sources.items():
+            for result in self.physics[name].update(source.signals(begin_ns, until_ns)):
+                if isinstance(result, Event):
+                    out.events.append(replace(result, id=f"{name}/{result.type}/{result.stamp_ns}"))
+                elif isinstance(result, Segment):
+                    out.segments.append(
+                        replace(result, id=f"{name}/{result.tier}/{result.start_ns}")
+                    )
+                else:
+                    out.models.append(result)
+        out.frames += self.frames.advance(begin_ns, until_ns)
+
+    def _resolve(self, now_ns: int, out: Annotations) -> None:
+        self.rig = resolve(self._config, self.store)
+        config = self.rig.config
+        self.store.arrays = {
+            name for _, name, kinds in named_topics(config) if topics.ARRAY_TYPES[0] in kinds
+        }
+        self.sources = {name: ArmSource(arm, self.store) for name, arm in config.arms.items()}
+        self.physics = {name: self._physics_for(name, arm) for name, arm in config.arms.items()}
+        out.frames += self.frames.configure(config, self.sources)
+        if config != self._setup:
+            self._setup = config
+            out.setups.append((now_ns, config))
+
+    def _physics_for(self, name: str, arm: ArmConfig) -> ArmPhysics:
+        """The arm's detectors; new ones if a signal that they have learned from was replaced."""
+        physics = self.physics.get(name)
+        if physics is None or any(
+            getattr(physics.config, key) not in (None, getattr(arm, key))
+            for key in ("wrench", "base_frame", "tool_frame", "gripper")
+        ):
+            return ArmPhysics(name, arm, self._config.detectors, self._resume.get(name))
+        physics.config = arm
+        return physics

@@ -1,0 +1,49 @@
+"""Message definitions: the standard ones that rosbags knows, and ours from msg/."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from robot_annotate.model import topics
+from robot_annotate.model.messages import Topic
+from robot_annotate.model.resources import SHARE
+
+LATCHED_QOS = """- history: 1
+  depth: 1
+  reliability: 1
+  durability: 1
+  deadline: {sec: 0, nsec: 0}
+  lifespan: {sec: 0, nsec: 0}
+  liveliness: 1
+  liveliness_lease_duration: {sec: 0, nsec: 0}
+  avoid_ros_namespace_conventions: false"""
+
+
+@cache
+def typestore() -> Typestore:
+    """Every type that can be decoded with no other source of definitions."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    own = {}
+    for file in (SHARE / "msg").glob("*.msg"):
+        own.update(get_types_from_msg(file.read_text(), f"robot_annotate/msg/{file.stem}"))
+    store.register(own)
+    return store
+
+
+@cache
+def describe(name: str, message_type: str, qos: str = "") -> Topic:
+    """A topic with its type's definition, if the type store has it."""
+    store = typestore()
+    if message_type not in store.fielddefs:
+        return Topic(name, message_type, qos=qos)
+    schema, _ = store.generate_msgdef(message_type, ros_version=2)
+    return Topic(name, message_type, schema, qos=qos, type_hash=store.hash_rihs01(message_type))
+
+
+def own_topic(name: str) -> Topic:
+    """One of the product's topics."""
+    latched = name in (topics.SETUP, topics.MODEL)
+    return describe(name, topics.OWN_TYPES[name], LATCHED_QOS if latched else "")

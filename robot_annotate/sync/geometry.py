@@ -1,0 +1,55 @@
+"""Rigid transforms, many at a time. A pose is x, y, z and the quaternion x, y, z, w."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from robot_annotate.streams.samples import Floats
+
+
+def to_matrices(poses: Floats) -> Floats:
+    """Finite poses of shape (..., 7) as 4x4 matrices."""
+    flat = poses.reshape(-1, 7)
+    matrices = np.zeros((len(flat), 4, 4))
+    if len(flat):
+        matrices[:, :3, :3] = Rotation.from_quat(flat[:, 3:]).as_matrix()
+    matrices[:, :3, 3] = flat[:, :3]
+    matrices[:, 3, 3] = 1.0
+    return matrices.reshape(*poses.shape[:-1], 4, 4)
+
+
+def to_poses(matrices: Floats) -> Floats:
+    """Finite matrices of shape (n, 4, 4) as poses, with w never negative."""
+    poses = np.empty((len(matrices), 7))
+    poses[:, :3] = matrices[:, :3, 3]
+    if len(poses):
+        quaternions = Rotation.from_matrix(matrices[:, :3, :3]).as_quat()
+        poses[:, 3:] = quaternions * np.copysign(1.0, quaternions[:, 3:])
+    return poses
+
+
+def inverted(matrices: Floats) -> Floats:
+    """The inverses of rigid transforms of shape (..., 4, 4)."""
+    inverse = np.zeros_like(matrices)
+    rotations = matrices[..., :3, :3].swapaxes(-1, -2)
+    inverse[..., :3, :3] = rotations
+    inverse[..., :3, 3:] = -rotations @ matrices[..., :3, 3:]
+    inverse[..., 3, 3] = 1.0
+    return inverse
+
+
+def interpolated(before: Floats, after: Floats, fraction: Floats) -> Floats:
+    """Poses part of the way from `before` to `after`: a straight line, and the shorter arc.
+
+    The quaternions are not normalised; `to_matrices` does that.
+    """
+    first, second = before[..., 3:], after[..., 3:]
+    cosine = (first * second).sum(axis=-1, keepdims=True)
+    # The floor makes the weights those of a linear blend when the two coincide.
+    angle = np.maximum(np.arccos(np.minimum(np.abs(cosine), 1.0)), 1e-6)
+    poses: Floats = before + (after - before) * fraction
+    poses[..., 3:] = first * np.sin((1 - fraction) * angle) + second * np.copysign(
+        np.sin(fraction * angle), cosine
+    )
+    return poses
