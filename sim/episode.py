@@ -90,10 +90,8 @@ def describe(arms: Sequence[Arm]) -> dict[str, Any]:
     }
 
 
-def write_notes(folder: Path, arms: Sequence[Arm], truth: dict[str, Any]) -> None:
-    """Write config.yaml and truth.json."""
-    config = {"arms": {arm.name: arm.driver.config() for arm in arms}}
-    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+def write_truth(folder: Path, truth: dict[str, Any]) -> None:
+    """Write truth.json."""
     rounded = json.loads(json.dumps(truth), parse_float=lambda text: round(float(text), 6))
     (folder / "truth.json").write_text(json.dumps(rounded, indent=1) + "\n")
 
@@ -150,5 +148,7 @@ def write_episode(folder: Path, seed: int, options: Options | None = None) -> di
     if options.cameras:
         streams += _film(arms[0], truth)
     write_bag(folder / "bag", streams)
-    write_notes(folder, arms, truth)
+    config = {"arms": {arm.name: arm.driver.config() for arm in arms}}
+    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    write_truth(folder, truth)
     return truth

@@ -10,7 +10,7 @@ import numpy as np
 from sim import cameras, lidar, skills
 from sim.bag import Stream, message, serialize, stamp_ns, write_bag
 from sim.drivers import ROBOTIQ, Driver, JointTopic
-from sim.episode import Arm, describe, write_notes
+from sim.episode import Arm, describe, write_truth
 from sim.scenarios import Demonstration
 from sim.scene import OPEN_WIDTH, Item, Scene
 from sim.teleop import Operator
@@ -89,7 +89,7 @@ def _action_tags(arm: Arm, rng: np.random.Generator) -> list[tuple[int, str]]:
 
 
 def write_sample(folder: Path) -> None:
-    """Write the bag into `folder`, with its config, truth and README."""
+    """Write the bag into `folder`, with its truth and README. The UR profile fits it."""
     rng = np.random.default_rng(3)
     op, typed = demonstrate(rng)
     arm = Arm("arm", Demonstration(op, BLUE_MAT), DRIVER, rng)
@@ -107,5 +107,5 @@ def write_sample(folder: Path) -> None:
         {"start_ns": stamp_ns(start), "end_ns": stamp_ns(stop), "outcome": outcome}
         for start, stop, outcome in zip(starts, stops, ("success", "failure"), strict=True)
     ]
-    write_notes(folder, [arm], {**describe([arm]), "takes": takes})
+    write_truth(folder, {**describe([arm]), "takes": takes})
     (folder / "README.md").write_text(README)
