@@ -1,3 +1,6 @@
+# Universal Robots (CB3, e-Series) with a Robotiq 2F-85. Not tried on hardware. Checked against:
+# - Universal_Robots_ROS2_Driver 696e1a7: config/ur_controllers.yaml (the broadcaster, tf_prefix)
+# - ros2_robotiq_gripper 3b6cf8f: urdf/2f_85.ros2_control.xacro (the joint, its closed position)
 arms:
   arm:
     wrench: /force_torque_sensor_broadcaster/wrench

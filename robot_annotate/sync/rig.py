@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from robot_annotate.model import topics
 from robot_annotate.model.config import ArmConfig, Config
-from robot_annotate.model.profiles import profiles
+from robot_annotate.sync.known_arms import Joints, KnownArm, common_gripper, known_arms
+from robot_annotate.sync.names import SIDES, Owner, is_measured, words
 from robot_annotate.sync.signal_store import SignalStore
 
-_TOOL_FRAMES = ("tool0", "tcp", "tool_frame", "tool", "ee_link", "end_effector_link", "flange")
+_TOOL_FRAMES: tuple[str, ...] = (
+    "tool0",
+    "tcp",
+    "tool_frame",
+    "tool",
+    "ee_link",
+    "end_effector_link",
+    "flange",
+)
+_TOOL_FRAMES += ("link_eef", "link8")  # an xArm or a Franka without its maker's gripper
 _BASE_FRAMES = ("base_link", "base", "world")
 _GRIPPER_JOINT = re.compile(r"finger|gripper|jaw|knuckle", re.IGNORECASE)
 _TRANSPORT = re.compile(r"/(compressed|compressedDepth|theora|zstd|ffmpeg)$")
@@ -30,18 +40,25 @@ class Rig(NamedTuple):
 def resolve(config: Config, store: SignalStore) -> Rig:
     """Complete `config`. The result depends only on what `store` has seen, not in what order."""
     doubts: list[str] = []
-    profile = config.profile or _matching_profile(store)
-    hints = profiles()[profile].arms if profile else {}
-    arms = config.arms or dict.fromkeys(hints, ArmConfig())
+    known = known_arms(store, config.profile)
+    arms = config.arms or dict.fromkeys(known, ArmConfig())
     if not arms and (store.joints or _of_type(store.types, topics.WRENCH)):
         arms = {"arm": ArmConfig()}
-    alone = len(arms) == 1
+    alone = len(arms) == 1 and len(known) <= 1
+    profile = config.profile
     resolved = {}
     for name, arm in arms.items():
-        hint = next(iter(hints.values())) if alone and len(hints) == 1 else hints.get(name)
-        if hint:
-            arm = _with_hints(arm, hint, store)
-        resolved[name] = _completed(name, arm, store, alone, doubts)
+        match = next(iter(known.values()), None) if alone else _match(name, arm, known)
+        if match:
+            profile = profile or match.profile
+            arm, owner = _with_hints(arm, match, store), match.owner
+        else:
+            owner = Owner.among(
+                frozenset() if alone else words(name), () if alone else map(words, arms)
+            )
+        arm = _with_wrench(name, arm, owner, store, alone, doubts)
+        arm = _with_joints(name, arm, owner, store, alone, doubts)
+        resolved[name] = _with_frames(name, arm, owner, store, alone, doubts)
     cameras = config.cameras
     if cameras is None:
         cameras = one_transport_each(_of_type(store.types, *topics.CAMERA_TYPES))
@@ -84,83 +101,125 @@ def _joints_on(store: SignalStore, sources: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(joint for joints in present for joint in joints))
 
 
-def _matching_profile(store: SignalStore) -> str | None:
-    seen = set(_joints_on(store, store.joints))
-    fits = {
-        name: sum(len(arm.joints) for arm in profile.arms.values())
-        for name, profile in profiles().items()
-        if all(seen.issuperset(arm.joints) for arm in profile.arms.values())
-    }
-    return max(fits, key=fits.__getitem__, default=None)
+def _match(name: str, arm: ArmConfig, known: Mapping[str, KnownArm]) -> KnownArm | None:
+    """The recognised arm that a configured one means, where there are several of either."""
+    said = words(name, arm.wrench, arm.tool_frame, *arm.joint_states, *arm.joints)
+    if not arm.joint_states and not arm.joints and name in known:
+        return known[name]
+    fits = [
+        other
+        for other in known.values()
+        if set(arm.joints).issubset(other.config.joints)
+        and (not arm.joint_states or set(arm.joint_states) & set(other.config.joint_states))
+        and said & other.owner.own
+        and not said & other.owner.foreign
+    ]
+    return fits[0] if len(fits) == 1 else None
 
 
-def _with_hints(arm: ArmConfig, hint: ArmConfig, store: SignalStore) -> ArmConfig:
-    """`arm`, with a profile's names wherever it has none and the robot really has them."""
-    frames = store.transforms.frames
-    sources = arm.joint_states or tuple(t for t in hint.joint_states if t in store.types)
-    seen = _joints_on(store, sources or store.joints)
-    gripper = hint.gripper if hint.gripper and hint.gripper.joint in seen else None
-
-    def existing(name: str | None, among: Container[str]) -> str | None:
-        return name if name and name in among else None
-
-    return replace(
-        arm,
-        wrench=arm.wrench or existing(hint.wrench, store.types),
-        joint_states=sources,
-        joints=arm.joints or tuple(joint for joint in hint.joints if joint in seen),
-        base_frame=arm.base_frame or existing(hint.base_frame, frames),
-        tool_frame=arm.tool_frame or existing(hint.tool_frame, frames),
-        gripper=arm.gripper or gripper,
-        action=arm.action or existing(hint.action, store.types),
-    )
+def _with_hints(arm: ArmConfig, known: KnownArm, store: SignalStore) -> ArmConfig:
+    """`arm`, with a recognised arm's names wherever it has none."""
+    _, hint, owner = known
+    keys = ("wrench", "joint_states", "joints", "base_frame", "tool_frame", "gripper", "action")
+    hinted = replace(arm, **{key: getattr(arm, key) or getattr(hint, key) for key in keys})
+    if arm.gripper and not arm.joint_states:
+        # A gripper that the profile does not know may have a topic of its own.
+        others = (t for t in _measured(store) if t not in hint.joint_states and owner.accepts(t))
+        if arm.gripper.joint not in _joints_on(store, hint.joint_states):
+            extra = [t for t in others if arm.gripper.joint in _joints_on(store, [t])]
+            return replace(hinted, joint_states=(*hint.joint_states, *extra))
+    return hinted
 
 
-def _completed(
-    name: str, arm: ArmConfig, store: SignalStore, alone: bool, doubts: list[str]
+def _with_wrench(
+    name: str, arm: ArmConfig, owner: Owner, store: SignalStore, alone: bool, doubts: list[str]
 ) -> ArmConfig:
-    """`arm`, with what can be told from types and usual names; one of several is told less."""
+    if arm.wrench:
+        return arm
     wrenches = _of_type(store.types, topics.WRENCH)
-    wrench = arm.wrench or (wrenches[0] if alone and len(wrenches) == 1 else None)
-    if wrench is None and alone and wrenches:
+    marks = {topic: f"{topic} {store.frame_ids.get(topic, '')}" for topic in wrenches}
+    possible = [topic for topic in wrenches if owner.accepts(marks[topic])]
+    if len(possible) == 1 and (alone or words(marks[possible[0]]) & owner.own):
+        return replace(arm, wrench=possible[0])
+    if possible:
         doubts.append(
-            f"there are several wrench topics ({', '.join(wrenches)}): set arms.{name}.wrench"
+            f"it is unclear which wrench is {name}'s ({', '.join(possible)}), so none is used: "
+            f"set arms.{name}.wrench"
         )
-    sources = arm.joint_states or _joint_topics(arm, store, alone)
-    gripper_joint = arm.gripper.joint if arm.gripper else None
-    others = [joint for joint in _joints_on(store, sources) if joint != gripper_joint]
+    return arm
+
+
+def _with_joints(
+    name: str, arm: ArmConfig, owner: Owner, store: SignalStore, alone: bool, doubts: list[str]
+) -> ArmConfig:
+    sources = arm.joint_states or _joint_topics(arm, owner, store, alone)
+    by_topic = {topic: _joints_on(store, [topic]) for topic in sources}
+    gripper = arm.gripper or common_gripper(owner, by_topic)
+    others = [j for j in _joints_on(store, sources) if gripper is None or j != gripper.joint]
     fingers = [joint for joint in others if _GRIPPER_JOINT.search(joint)]
-    if fingers and arm.gripper is None:
-        doubts.append(
-            f"{fingers[0]} looks like a gripper, but which way it opens is unknown, so no grasp is "
-            f"detected: set arms.{name}.gripper to {{joint: {fingers[0]}, open: ..., closed: ...}}"
-        )
-    joints = arm.joints or tuple(j for j in others if arm.gripper is None or j not in fingers)
-    frames = store.transforms.frames
-    candidates = (*(_TOOL_FRAMES if alone else ()), store.frame_ids.get(wrench or "", ""))
-    tool = arm.tool_frame or next((frame for frame in candidates if frame in frames), None)
+    if gripper is None:
+        unclaimed = _joints_on(store, filter(owner.accepts, _measured(store))) if alone else others
+        if finger := next(filter(_GRIPPER_JOINT.search, unclaimed), None):
+            doubts.append(
+                f"{finger} looks like a gripper, but which way it opens is unknown, so no grasp is "
+                f"detected: set arms.{name}.gripper to {{joint: {finger}, open: ..., closed: ...}}"
+            )
+    joints = arm.joints or tuple(j for j in others if gripper is None or j not in fingers)
+    if not arm.joints and not arm.joint_states:
+        doubts.extend(_more_than_one_arm(name, by_topic, set(joints).difference(fingers)))
+    return replace(arm, joint_states=sources, joints=joints, gripper=gripper)
+
+
+def _more_than_one_arm(name: str, by_topic: Joints, joints: set[str]) -> Iterator[str]:
+    advice = "if they are two arms, list each under arms, with its joint_states and joints"
+    for joint in sorted(joints):
+        if len(carriers := [topic for topic, names in by_topic.items() if joint in names]) > 1:
+            yield f"{joint} is on {' and '.join(carriers)}; {name} uses the first: {advice}"
+            return
+    if words(*joints) >= SIDES:
+        yield f"{name} has both left and right joints: {advice}"
+
+
+def _with_frames(
+    name: str, arm: ArmConfig, owner: Owner, store: SignalStore, alone: bool, doubts: list[str]
+) -> ArmConfig:
+    transforms = store.transforms
+    frames = transforms.frames
+
+    def moves(frame: str) -> bool:
+        chain = transforms.chain(transforms.ancestors(frame)[-1], frame)
+        return bool(chain and chain.edges)
+
+    usual = (owner.find(stem, frames) for stem in _TOOL_FRAMES)
+    own = (frame for frame in usual if frame and (alone or words(frame) & owner.own))
+    candidates = (*own, store.frame_ids.get(arm.wrench or "", ""))
+    # Static transforms come first. Until the joints' follow, a frame has no way to the base.
+    tool = arm.tool_frame or next((f for f in candidates if f in frames and moves(f)), None)
     base = arm.base_frame
-    if tool and base is None and tool in frames:
-        line = store.transforms.ancestors(tool)
+    if tool and base is None and tool in frames and moves(tool):
+        line = transforms.ancestors(tool)
         base = next((frame for frame in _BASE_FRAMES if frame in line), line[-1])
-    if tool is None and frames:
+    if tool is None and (moving := sorted(filter(moves, frames))):
         doubts.append(
             f"no frame looks like a tool, so there is no tool pose: set arms.{name}.tool_frame "
-            f"to one of {', '.join(sorted(frames)[:40])}"
+            f"to one of {', '.join(moving[:40])}"
         )
-    return replace(
-        arm, wrench=wrench, joint_states=sources, joints=joints, base_frame=base, tool_frame=tool
-    )
+    return replace(arm, base_frame=base, tool_frame=tool)
 
 
-def _joint_topics(arm: ArmConfig, store: SignalStore, alone: bool) -> tuple[str, ...]:
-    """The JointState topics that show the arm itself, not what it is told."""
+def _measured(store: SignalStore) -> list[str]:
+    """The JointState topics that show the robot itself, not what it is told."""
+    every = _of_type(store.types, topics.JOINT_STATE)
+    return list(filter(is_measured, every)) or list(every)
+
+
+def _joint_topics(arm: ArmConfig, owner: Owner, store: SignalStore, alone: bool) -> tuple[str, ...]:
     commands = (arm.action, arm.gripper.command if arm.gripper else None)
     wanted = {*arm.joints, *([arm.gripper.joint] if arm.gripper else [])}
     candidates = [
         topic
-        for topic in _of_type(store.types, topics.JOINT_STATE)
-        if topic not in commands and (alone or wanted.intersection(_joints_on(store, [topic])))
+        for topic in _measured(store)
+        if topic not in commands
+        and (alone or (owner.accepts(topic) and wanted.intersection(_joints_on(store, [topic]))))
     ]
-    measured = [t for t in candidates if not re.search("leader|master|command|desired|target", t)]
-    return tuple(sorted(measured or candidates, key=lambda topic: topic != "/joint_states"))
+    return tuple(sorted(candidates, key=lambda topic: topic != "/joint_states"))
