@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from robot_annotate.model.time import SECOND
+from robot_annotate.model.time import MILLISECOND, SECOND
 from robot_annotate.streams.samples import Mask, Times
 
 MAX_SKEW_NS = 5 * SECOND
 """A stamp further than this from its receive time is on some other clock."""
+_LEAP_NS = 50 * MILLISECOND
+_PATIENCE_NS = 200 * MILLISECOND
 
 
 def unusable(stamps: Times, received: Times) -> Mask:
@@ -39,3 +41,38 @@ class StreamClock:
         self._last_latency = int(latency[-1])
         # A lone bad stamp takes the latency of the message before, and so stays in order.
         return np.where(wrong, received - np.concatenate(([previous], latency[:-1])), times)
+
+
+class LeapFilter:
+    """Finds stamps that leap into the future, and would shut out every sample up to them.
+
+    A stream that stays ahead is believed: its clock was set, or is that of another machine.
+    """
+
+    def __init__(self) -> None:
+        self._furthest_ahead_ns = 0
+        self._leapt_ns: int | None = None
+        self._patience_ns = 0  # until there is a past to compare with
+
+    def believable(self, stamps: Times, received: Times) -> Mask | None:
+        """Which stamps to keep; None for all of them."""
+        ahead = stamps - received
+        furthest = int(ahead.max())
+        if furthest <= self._furthest_ahead_ns + _LEAP_NS:
+            self._believe(furthest)
+            return None
+        return np.array([*map(self._judge, ahead.tolist(), received.tolist())])
+
+    def _judge(self, ahead_ns: int, received_ns: int) -> bool:
+        if ahead_ns > self._furthest_ahead_ns + _LEAP_NS:
+            if self._leapt_ns is None:
+                self._leapt_ns = received_ns
+                return False
+            if received_ns - self._leapt_ns < self._patience_ns:
+                return False
+        self._believe(ahead_ns)
+        return True
+
+    def _believe(self, ahead_ns: int) -> None:
+        self._furthest_ahead_ns = max(self._furthest_ahead_ns, ahead_ns)
+        self._leapt_ns, self._patience_ns = None, _PATIENCE_NS

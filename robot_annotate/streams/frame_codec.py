@@ -45,10 +45,14 @@ def encode_frames(frames: Frames) -> Batch:
 
 
 def decode_frames(batches: Iterable[Batch]) -> Frames:
-    """All the frames in `batches`. A stream, arm or joint that some lack is invalid in those."""
+    """The intact frames in `batches`. A stream, arm or joint that some lack is invalid in those."""
     whole = merged(batches)
     received = whole[0].received_ns if whole else np.empty(0, np.int64)
     groups = BatchDecoder(_TYPE).decode(whole[0].payloads) if whole else []
+    intact = np.zeros(len(received), bool)
+    for group in groups:
+        intact[group.rows] = True
+    received, places = received[intact], intact.cumsum() - 1
     count = len(received)
     joints: dict[str, dict[str, None]] = {}
     for layout, _, _ in groups:
@@ -65,7 +69,7 @@ def decode_frames(batches: Iterable[Batch]) -> Frames:
         {name: no_arm(count, tuple(names)) for name, names in joints.items()},
     )
     for group in groups:
-        layout, rows = group.layout, np.arange(count)[group.rows]
+        layout, rows = group.layout, places[group.rows]
         records = group.records().view(_record(layout))
         frames.stamp_ns[rows] = _get_stamp(records, "header.stamp")
         frames.time_ns[rows] = records["time_ns"]

@@ -45,7 +45,8 @@ def _wrench(layout: Layout) -> Reader:
 
 
 def _joints(layout: Layout) -> Reader:
-    count = layout.lengths["name"]
+    # A name with no value at all says nothing, and must not hide another publisher's values.
+    count = min(layout.lengths["name"], max(layout.lengths[field] for field in JOINT_FIELDS))
     names = tuple(layout.strings[f"name.{index}"] for index in range(count))
     # An array that is shorter than the names, usually empty, leaves the rest missing.
     columns = np.zeros((count, len(JOINT_FIELDS), 2), np.int64)

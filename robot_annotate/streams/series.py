@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
 
-from robot_annotate.model.time import MILLISECOND, NEVER
+from robot_annotate.model.time import NEVER
+from robot_annotate.streams.clock import LeapFilter
 from robot_annotate.streams.samples import NO_SAMPLES, Floats, Mask, Samples, Times
 
-_FUTURE_NS = 50 * MILLISECOND
 _MIN_CAPACITY = 1024
 
 
@@ -37,7 +38,7 @@ class Series:
         self.columns = columns
         self._begin = 0
         self._end = 0
-        self._last_latency = NEVER
+        self._leaps = LeapFilter()
         self.last_stamp_ns = -NEVER
 
     @property
@@ -107,22 +108,18 @@ class Series:
 
     def copy_columns(self, columns: list[int]) -> Series:
         """An independent series with the same history, and only these columns."""
-        copy = Series(0)
-        vars(copy).update(vars(self))
+        twin = copy.copy(self)
         stamps, received, values = self._buffer
-        copy.columns = len(columns)
-        copy._buffer = Samples(stamps.copy(), received.copy(), values[:, columns])
-        return copy
+        twin.columns = len(columns)
+        twin._buffer = Samples(stamps.copy(), received.copy(), values[:, columns])
+        twin._leaps = copy.copy(self._leaps)
+        return twin
 
     def _in_order(self, new: Samples) -> Samples:
+        believable = self._leaps.believable(new.stamp_ns, new.received_ns)
+        if believable is not None:
+            new = new.select(believable)
         stamps = new.stamp_ns
-        latency = new.received_ns - stamps
-        previous, self._last_latency = self._last_latency, int(latency[-1])
-        if latency.min() < -_FUTURE_NS:
-            # A lone stamp from the future would otherwise shut out every sample up to it.
-            earlier = np.concatenate(([previous], latency[:-1]))
-            new = new.select((latency >= -_FUTURE_NS) | (latency >= earlier - _FUTURE_NS))
-            stamps = new.stamp_ns
         if not len(stamps) or (stamps[0] > self.last_stamp_ns and (stamps[1:] > stamps[:-1]).all()):
             return new
         newest = np.maximum.accumulate(np.concatenate(([self.last_stamp_ns], stamps[:-1])))

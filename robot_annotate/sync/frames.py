@@ -12,10 +12,10 @@ from robot_annotate.model.time import NEVER, SECOND, to_ns
 from robot_annotate.streams.samples import Times
 from robot_annotate.sync.arm_source import ArmSource
 from robot_annotate.sync.matchers import MatcherFactory, NearestMatcher, PolicyMatcher
-from robot_annotate.sync.signal_store import SignalStore, header_stamps_of
+from robot_annotate.sync.signal_store import SignalStore, stamp_rows
 
 _LONGEST_SILENCE_NS = 60 * SECOND
-"""No fixed-rate frames are made up for a longer jump in time."""
+"""Fixed-rate frames pause once no sensor has been heard for this long."""
 _NONE = np.empty((3, 0), np.int64)
 
 
@@ -38,6 +38,7 @@ class FrameSync:
         self._arms: Mapping[str, ArmSource] = {}
         self._waiting = _NONE
         """Rows: header stamp, instant and receive time."""
+        self._heard_ns = -NEVER
 
     @property
     def settled_ns(self) -> int:
@@ -56,9 +57,9 @@ class FrameSync:
     def advance(self, begin_ns: int, until_ns: int) -> list[Frames]:
         """Take the store's latest step, and return the frames that can be built now."""
         new = self._arrivals(begin_ns, until_ns)
-        if new is not None:
+        if new.size:
             self._waiting = np.concatenate((self._waiting, new), axis=1)
-        self._matcher.feed(self._reference, self._others)
+        self._matcher.feed(self._reference, new, self._others)
         if not self._waiting.size:
             return []
         _, times, received = self._waiting
@@ -79,20 +80,31 @@ class FrameSync:
         """Build every waiting frame from what there is."""
         return self._build(self._waiting.shape[1])
 
-    def _arrivals(self, begin_ns: int, until_ns: int) -> Times | None:
+    def _arrivals(self, begin_ns: int, until_ns: int) -> Times:
         if self._reference:
             images = self._store.images.get(self._reference)
-            if images is None:
-                return None
-            return np.array((header_stamps_of(images), images.stamp_ns, images.received_ns))
-        period = to_ns(1 / self._sync.rate)
-        first = -(-begin_ns // period) * period
-        if first >= until_ns or until_ns - begin_ns > _LONGEST_SILENCE_NS:
-            return None
+            return _NONE if images is None else stamp_rows(images)
         if not self._arms and not self._others:
-            return None
-        ticks = np.arange(first // period, -(-until_ns // period)) * period
-        return np.array((ticks, ticks, ticks))
+            return _NONE
+        period = to_ns(1 / self._sync.rate)
+        ticks = [
+            np.arange(-(-begin // period), -(-end // period)) * period
+            for begin, end in self._lively_spans(begin_ns, until_ns)
+        ]
+        return np.array([np.concatenate(ticks)] * 3) if any(map(len, ticks)) else _NONE
+
+    def _lively_spans(self, begin_ns: int, until_ns: int) -> list[tuple[int, int]]:
+        """The parts of a step that are not deep in a silence."""
+        arrivals, before_ns = self._store.arrivals, self._heard_ns
+        self._heard_ns = max((int(times[-1]) for times in arrivals), default=before_ns)
+        if until_ns - before_ns <= _LONGEST_SILENCE_NS:
+            return [(begin_ns, until_ns)]
+        heard = np.sort(np.concatenate(([before_ns], *arrivals)))
+        resumed = np.diff(heard) > _LONGEST_SILENCE_NS
+        begins = np.maximum(heard[np.append(True, resumed)], begin_ns)
+        ends = np.minimum(heard[np.append(resumed, True)] + _LONGEST_SILENCE_NS, until_ns)
+        spans = zip(begins.tolist(), ends.tolist(), strict=True)
+        return [(begin, end) for begin, end in spans if begin < end]
 
     def _build(self, count: int) -> list[Frames]:
         if not count:

@@ -10,7 +10,7 @@ import numpy as np
 from robot_annotate.model.frames import Match, no_match
 from robot_annotate.model.time import NEVER, SECOND
 from robot_annotate.streams.samples import NO_SAMPLES, Mask, Times
-from robot_annotate.sync.signal_store import SignalStore, header_stamps_of
+from robot_annotate.sync.signal_store import SignalStore, header_stamps_of, stamp_rows
 
 T = TypeVar("T")
 _KEEP_NS = 15 * SECOND
@@ -33,7 +33,7 @@ class NearestMatcher:
         self._store = store
         self._tolerance_ns = tolerance_ns
 
-    def feed(self, reference: str, others: Sequence[str]) -> None:
+    def feed(self, reference: str, frames: Times, others: Sequence[str]) -> None:
         """Nothing to do: the store's series are searched directly."""
 
     def decided(self, others: Sequence[str], times: Times) -> Mask:
@@ -72,26 +72,24 @@ class PolicyMatcher:
         self._matches: dict[str, dict[int, tuple[int, int, int, int]]] = {}
         """By topic and frame time: stamp, skew, receive time, and when the match was made."""
 
-    def feed(self, reference: str, others: Sequence[str]) -> None:
-        """Hand over the stamps of the store's latest step, in receive order."""
+    def feed(self, reference: str, frames: Times, others: Sequence[str]) -> None:
+        """Hand over the new frames and the store's latest step, in receive order.
+
+        The rows of `frames` are header stamp, instant and receive time.
+        """
         for topic in others:
             if (reference, topic) not in self._pairs:
                 self._pairs[reference, topic] = self._factory()
-            sides = [self._store.images.get(name, NO_SAMPLES) for name in (reference, topic)]
+            samples = self._store.images.get(topic, NO_SAMPLES)
             messages = self._messages.setdefault(topic, {})
             matches = self._matches.setdefault(topic, {})
-            _drop_before(messages, sides[1].stamp_ns)
-            _drop_before(matches, sides[1].stamp_ns)
+            _drop_before(messages, samples.stamp_ns)
+            _drop_before(matches, samples.stamp_ns)
+            sides = [frames, *([stamp_rows(samples)] if samples.size else [])]
             arrivals = sorted(
                 (received, side, time, stamp)
-                for side, samples in enumerate(sides)
-                if samples.size
-                for received, time, stamp in zip(
-                    samples.received_ns.tolist(),
-                    samples.stamp_ns.tolist(),
-                    header_stamps_of(samples).tolist(),
-                    strict=True,
-                )
+                for side, rows in enumerate(sides)
+                for stamp, time, received in rows.T.tolist()
             )
             for received, side, time, stamp in arrivals:
                 if side:

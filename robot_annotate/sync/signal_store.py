@@ -47,6 +47,8 @@ class SignalStore:
         """The unstamped array topics that are wanted; the others are not decoded."""
         self.images: dict[str, Samples] = {}
         """Every camera and LiDAR message of the latest step, even those out of order."""
+        self.arrivals: list[Times] = []
+        """The receive times of the latest step, topic by topic."""
         self._offsets = offsets
         self._decoders: dict[str, BatchDecoder] = {}
         self._clocks: dict[tuple[str, tuple[Any, ...]], StreamClock] = {}
@@ -84,7 +86,7 @@ class SignalStore:
 
     def add(self, decoded: Iterable[Decoded]) -> list[Incident]:
         """Add one step's messages; report those that would not decode."""
-        self.images = {}
+        self.images, self.arrivals = {}, []
         incidents = []
         moving: list[Part] = []
         if len(self._layouts) > _MOST_LAYOUTS:
@@ -93,6 +95,8 @@ class SignalStore:
         for batch, groups in decoded:
             name, kind = batch.topic.name, batch.topic.type
             self.types[name] = kind
+            if kind not in topics.ARRAY_TYPES:
+                self.arrivals.append(batch.received_ns)
             if kind in _STAMP_ONLY:
                 self._add_stamps(batch)
                 continue
@@ -191,6 +195,11 @@ def header_stamps_of(samples: Samples) -> Times:
     """The original header stamps of a camera's or LiDAR's samples."""
     halves = samples.values.astype(np.int64)
     return halves[:, 0] * SECOND + halves[:, 1]
+
+
+def stamp_rows(samples: Samples) -> Times:
+    """A camera's or LiDAR's samples as three rows: header stamp, instant and receive time."""
+    return np.array((header_stamps_of(samples), samples.stamp_ns, samples.received_ns))
 
 
 def _undecodable(batch: Batch, groups: list[Group]) -> list[Incident]:

@@ -1,0 +1,130 @@
+"""Reads the ROS 2 messages of an MCAP file, whole or damaged."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Container, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from robot_annotate.errors import AnnotateError
+from robot_annotate.model.messages import Batch, Payload, Topic
+from robot_annotate.storage.bag_file import BagFile, Run, modernised
+from robot_annotate.storage.mcap_chunk import Chunk, read_chunk, split_records
+from robot_annotate.storage.mcap_index import McapIndex
+from robot_annotate.storage.mcap_layout import HASH_KEY, MESSAGE, MESSAGE_INDEX, QOS_KEY, RECORD
+from robot_annotate.streams.samples import Times
+
+_SHARED_ABOVE = 4096
+"""Payloads of this mean size are views of their chunk; smaller ones are cheaper as copies."""
+
+
+class McapFile(BagFile):
+    """Reads only the chunks that hold the topics asked for."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.index = index = McapIndex(path)
+        self._topics: dict[int, Topic] = {}
+        foreign = []
+        for number, channel in index.channels.items():
+            schema = index.schemas.get(channel.schema_id)
+            if channel.message_encoding != "cdr" or schema is None:
+                foreign.append(f"{channel.topic} ({channel.message_encoding})")
+                continue
+            text = schema.data.decode(errors="replace")
+            qos, type_hash = (channel.metadata.get(key, "") for key in (QOS_KEY, HASH_KEY))
+            topic = Topic(channel.topic, schema.name, text, schema.encoding, qos, type_hash)
+            self._topics[number] = topic = modernised(topic)
+            self.counts[topic] += index.counts[number]
+        if foreign and not self._topics:
+            raise AnnotateError(f"{path} is an MCAP file, but not of ROS 2: {', '.join(foreign)}")
+        if foreign:
+            self.warn(f"left out, as they are not ROS 2 messages: {', '.join(foreign)}")
+        if index.damage:
+            self.warn(f"truncated: {index.damage}; read up to the damage")
+        self.start_ns = index.chunks[0].start_ns if index.chunks else 0
+        self.end_ns = max((chunk.end_ns for chunk in index.chunks), default=0)
+        self._decompressed = lru_cache(maxsize=8)(self._read_numbered)
+
+    def runs(self, wanted: Container[str]) -> Iterator[Run]:
+        channels = {number for number, topic in self._topics.items() if topic.name in wanted}
+        with self.path.open("rb", buffering=0) as file:
+            for _, chunk in self._chunks_with(channels):
+                yield chunk.start_ns, self._batches(self._read(file.fileno(), chunk), channels)
+
+    def last(self, topic: str) -> list[Batch]:
+        """The messages of a topic that are in its last chunk."""
+        channels = self._channels_of(topic)
+        for number, _ in reversed(self._chunks_with(channels)):
+            if batches := self._batches(self._read_numbered(number), channels):
+                return batches
+        return []
+
+    def locate(self, topic: str) -> Times:
+        """A row for each message of a topic: receive time, chunk number, and offset in the chunk."""
+        channels = self._channels_of(topic)
+        tables = [np.empty((0, 3), np.int64)]
+        with self.path.open("rb", buffering=0) as file:
+            fd = file.fileno()
+            for number, chunk in self._chunks_with(channels):
+                if not chunk.indexes:
+                    heads, offsets, _ = split_records(self._read(fd, chunk))
+                    rows = np.isin(heads["channel"], list(channels))
+                    pairs = np.column_stack((heads["log_time"][rows], offsets[rows]))
+                    tables.append(np.insert(pairs, 1, number, axis=1))
+                for at in (chunk.indexes[channel] for channel in channels & chunk.indexes.keys()):
+                    size = MESSAGE_INDEX.unpack(os.pread(fd, MESSAGE_INDEX.size, at))[3]
+                    pairs = np.frombuffer(os.pread(fd, size, at + MESSAGE_INDEX.size), "<i8")
+                    table = np.full((size // 16, 3), number, np.int64)
+                    table[:, 0], table[:, 2] = pairs[::2], pairs[1::2]
+                    tables.append(table)
+        return np.concatenate(tables)
+
+    def payload(self, number: int, offset: int, limit: int) -> bytes:
+        """Up to `limit` bytes of the message that `locate` gave; empty if its chunk is damaged."""
+        chunk = self.index.chunks[number]
+        begin = offset + MESSAGE.itemsize
+        if chunk.compression:
+            data = self._decompressed(number)
+            end = offset + RECORD.size + (RECORD.unpack_from(data, offset)[1] if data else 0)
+            return data[begin : min(end, begin + limit)]
+        with self.path.open("rb", buffering=0) as file:
+            length = RECORD.unpack(os.pread(file.fileno(), RECORD.size, chunk.offset + offset))[1]
+            size = min(offset + RECORD.size + length, chunk.size, begin + limit) - begin
+            return os.pread(file.fileno(), max(size, 0), chunk.offset + begin)
+
+    def _channels_of(self, topic: str) -> set[int]:
+        return {number for number, known in self._topics.items() if known.name == topic}
+
+    def _chunks_with(self, channels: set[int]) -> list[tuple[int, Chunk]]:
+        return [
+            (number, chunk)
+            for number, chunk in enumerate(self.index.chunks if channels else ())
+            if not chunk.indexes or not channels.isdisjoint(chunk.indexes)
+        ]
+
+    def _read_numbered(self, number: int) -> bytes:
+        with self.path.open("rb", buffering=0) as file:
+            return self._read(file.fileno(), self.index.chunks[number])
+
+    def _read(self, fd: int, chunk: Chunk) -> bytes:
+        data, whole = read_chunk(fd, chunk)
+        if not whole and chunk.offset + chunk.size < self.index.size:
+            self.warn(f"the chunk at byte {chunk.offset} is damaged; its messages are left out")
+        return data
+
+    def _batches(self, data: bytes, channels: set[int]) -> list[Batch]:
+        heads, offsets, _ = split_records(data)
+        source: Payload = memoryview(data) if len(data) > _SHARED_ABOVE * len(heads) else data
+        ends = offsets + heads["length"].astype(np.int64) + RECORD.size
+        batches = []
+        for channel in sorted(channels.intersection(heads["channel"].tolist())):
+            rows = np.flatnonzero(heads["channel"] == channel)
+            rows = rows[heads["log_time"][rows].argsort(kind="stable")]
+            spans = zip((offsets[rows] + MESSAGE.itemsize).tolist(), ends[rows].tolist(), strict=True)
+            payloads: list[Payload] = [source[begin:end] for begin, end in spans]
+            batches.append(Batch(self._topics[channel], heads["log_time"][rows], payloads))
+        return batches
