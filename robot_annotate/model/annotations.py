@@ -18,6 +18,8 @@ TIERS = ("task", "subtask", "action")
 """The operator's tiers, outermost first."""
 PRIMITIVE = "primitive"
 """The tier of detected motion primitives."""
+CLIP = "clip"
+"""The tier of a reviewer's trims and splits; a label there is that part's own instruction."""
 EVENT_TYPES = (
     "contact_start",
     "contact_end",

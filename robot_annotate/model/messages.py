@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,7 +13,11 @@ import numpy.typing as npt
 from msgspec import Struct
 
 Payload = bytes | memoryview
-_TRANSIENT_LOCAL = re.compile(r"durability: *(1|transient_local)\b")
+
+
+@lru_cache(maxsize=256)
+def _is_transient_local(qos: str) -> bool:
+    return re.search(r"durability: *(1|transient_local)\b", qos) is not None
 
 
 class Topic(Struct, frozen=True):
@@ -33,7 +38,7 @@ class Topic(Struct, frozen=True):
         return (
             self.name.endswith(("/tf_static", "/robot_description"))
             or self.type == "sensor_msgs/msg/CameraInfo"
-            or _TRANSIENT_LOCAL.search(self.qos) is not None
+            or _is_transient_local(self.qos)
         )
 
 

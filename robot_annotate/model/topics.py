@@ -29,6 +29,7 @@ TAGS = "/annotate/tags"
 INCIDENTS = "/annotate/incidents"
 SETUP = "/annotate/setup"
 MODEL = "/annotate/model"
+LABELS = "/annotate/labels"
 
 OWN_TYPES = {
     COMMAND: STRING,
@@ -41,8 +42,11 @@ OWN_TYPES = {
     INCIDENTS: "robot_annotate/msg/Incident",
     SETUP: "robot_annotate/msg/Document",
     MODEL: "robot_annotate/msg/Document",
+    LABELS: "robot_annotate/msg/Document",
 }
 COMMANDS = (COMMAND, TYPED_COMMAND)
+DERIVED = (SETUP, EVENTS, FRAMES, SEGMENTS, INCIDENTS, MODEL, LABELS)
+"""What the annotator gives the recorder."""
 
 
 def own_name(topic: str) -> str | None:

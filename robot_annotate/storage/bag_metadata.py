@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -49,7 +48,7 @@ def read_claims(folder: Path) -> Claims | None:
         return None
 
 
-def write_metadata(folder: Path, files: Sequence[FileSummary], durable: bool) -> None:
+def write_metadata(folder: Path, files: Sequence[FileSummary]) -> None:
     """Describe MCAP files, so that the folder is a rosbag2 bag. It appears whole or not at all."""
     counts: Counter[tuple[str, str]] = Counter()
     topics: dict[tuple[str, str], Topic] = {}
@@ -84,9 +83,6 @@ def write_metadata(folder: Path, files: Sequence[FileSummary], durable: bool) ->
     partial = folder / f".{NAME}"
     with partial.open("w", encoding="utf-8") as out:
         yaml.dump({_ROOT: bag}, out, getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False)
-        if durable:
-            out.flush()
-            os.fsync(out.fileno())
     partial.replace(folder / NAME)
 
 

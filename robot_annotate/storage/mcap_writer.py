@@ -18,6 +18,7 @@ from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
 
 from robot_annotate.model.messages import Batch, Payload, Topic
+from robot_annotate.storage.bag_metadata import FileSummary
 from robot_annotate.storage.mcap_layout import (
     CHUNK,
     HASH_KEY,
@@ -164,6 +165,11 @@ class McapWriter:
                 summary += joined
         tail = summary + offsets + _packed(records.Footer(start, start + len(summary), 0))[:-4]
         self._append([data_end, tail, struct.pack("<I", zlib.crc32(tail)), MAGIC])
+
+    def summary(self) -> FileSummary:
+        """What metadata.yaml says about this file."""
+        counts = {topic: self.counts[number] for number, topic in self.topics.items()}
+        return FileSummary(self.path.name, self.first_ns or 0, self.last_ns, counts)
 
     def _define(self, opcode: Opcode, record: records.McapRecord) -> None:
         packed = _packed(record)

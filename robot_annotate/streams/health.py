@@ -1,0 +1,221 @@
+"""Watches each topic's arrivals: its rate, silences, frozen values and losses."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from robot_annotate.model import topics
+from robot_annotate.model.messages import Batch, Payload, Step, Topic
+from robot_annotate.model.status import Incident, StreamHealth
+from robot_annotate.model.time import MILLISECOND, SECOND
+from robot_annotate.streams.cdr import Layout
+from robot_annotate.streams.incidents import IncidentLog
+
+_SILENT_NS = 500 * MILLISECOND
+_SILENT_PERIODS = 2.5
+_FROZEN_NS = SECOND
+_LOOK_NS = 200 * MILLISECOND
+"""Values are compared this often."""
+_AFTER_STAMP = 12
+_BYTES_COMPARED = 4096
+_STOP_RAD = 0.06
+"""A joint that moved this far between two looks cannot have come to an exact halt by the next."""
+_CAN_FREEZE = (*topics.CAMERA_TYPES, *topics.LIDAR_TYPES, topics.WRENCH, topics.JOINT_STATE)
+
+
+class Counters(NamedTuple):
+    """A topic's totals."""
+
+    messages: int = 0
+    lost: int = 0
+    overflow: int = 0
+    uncounted: int = 0
+    """Messages whose neighbours may have been lost unnoticed."""
+
+
+class _Stream:
+    def __init__(self, topic: Topic) -> None:
+        self.topic = topic
+        self.messages = self.lost = self.overflow = self.counted = 0
+        self.last_ns: int | None = None
+        self.period_ns = 0.0
+        self.frozen = False
+        self._look = -1
+        self._values = b""
+        self._changes: list[tuple[int, bytes]] = []
+
+    @property
+    def patience_ns(self) -> int:
+        return max(_SILENT_NS, round(_SILENT_PERIODS * (self.period_ns or SECOND)))
+
+    def add(self, times: np.typing.NDArray[np.int64]) -> list[tuple[int, int]]:
+        """Count arrivals; return the silences that they end."""
+        self.messages += len(times)
+        edges = times if self.last_ns is None else np.concatenate(([self.last_ns], times))
+        self.last_ns = int(times[-1])
+        gaps = edges[1:] - edges[:-1]
+        if not len(gaps):
+            return []
+        silent = gaps > self.patience_ns
+        # One long gap is a stall; a stream with nothing but long gaps has become slower.
+        usual = gaps[~silent] if not silent.all() else np.minimum(gaps, 2 * self.patience_ns)
+        weight = min(float(usual.sum()) / (2 * SECOND), 0.5) if self.period_ns else 1.0
+        self.period_ns += (float(usual.mean()) - self.period_ns) * weight
+        return [(int(edges[row]), int(edges[row + 1])) for row in np.flatnonzero(silent)]
+
+    def freezes(self, batch: Batch) -> Iterator[tuple[int, int]]:
+        """The spans over which the values have stayed the same, and should not have."""
+        looks = batch.received_ns // _LOOK_NS
+        rows = np.flatnonzero(looks != np.concatenate(([self._look], looks[:-1])))
+        self._look = int(looks[-1])
+        for row, time in zip(rows.tolist(), batch.received_ns[rows].tolist(), strict=True):
+            payload = batch.payloads[row]
+            values = bytes(payload[_AFTER_STAMP :: len(payload) // _BYTES_COMPARED | 1])
+            if values != self._values:
+                self._values, self.frozen = values, False
+                joints = bytes(payload) if self.topic.type == topics.JOINT_STATE else b""
+                self._changes = [*self._changes[-1:], (time, joints)]
+            elif self._changes and time - self._changes[-1][0] >= _FROZEN_NS:
+                self.frozen = self.frozen or not self._may_rest(payload)
+                if self.frozen:
+                    yield self._changes[-1][0], time
+                else:
+                    self._changes = []
+
+    def _may_rest(self, payload: Payload) -> bool:
+        """A dead band reads zero, and joints at rest may repeat; nothing else real does."""
+        if self.topic.type == topics.WRENCH:
+            return not any(payload[-48:])
+        if self.topic.type != topics.JOINT_STATE:
+            return False
+        try:
+            before, now = (_joint_values(message) for _, message in self._changes)
+            leap = np.abs(now["position"] - before["position"]) > _STOP_RAD
+        except ValueError:
+            return True
+        noisy = len(now["effort"]) > 2 and (now["effort"] != before["effort"]).sum() > 2
+        noisy = noisy and bool(np.isfinite(now["effort"]).all())
+        moving = (np.abs(now["velocity"]) > _STOP_RAD).any()
+        return not (moving or leap.sum() > 1 or (noisy and (now["effort"] % 1).any()))
+
+
+def _joint_values(payload: bytes) -> np.void:
+    record: np.void = np.frombuffer(payload, Layout(topics.JOINT_STATE, payload).record)[0]
+    return record
+
+
+class HealthMonitor:
+    """Only the `required` topics are expected to keep coming."""
+
+    def __init__(self) -> None:
+        self.required: tuple[str, ...] = ()
+        self.hints: Mapping[str, str] = {}
+        """Why a topic may be silent, from whoever can see the graph."""
+        self._streams: dict[str, _Stream] = {}
+        self._log = IncidentLog()
+        self._reports: list[Incident] = []
+        self._now_ns = 0
+
+    def update(self, step: Step) -> list[Incident]:
+        """Take a step's raw messages; return the incidents that began or ended."""
+        self._now_ns = step.until_ns
+        for batch in step.batches:
+            name = batch.topic.name
+            stream = self._stream(batch.topic)
+            silences = stream.add(batch.received_ns)
+            if name in self.required and not batch.topic.latched:
+                for begin, end in silences:
+                    self._report(name, "gap", begin, end, "no messages arrived")
+                for begin, end in stream.freezes(batch) if batch.topic.type in _CAN_FREEZE else ():
+                    self._report(name, "frozen", begin, end, "the same values under fresh stamps")
+        for name in self.required:
+            if (known := self._streams.get(name)) and known.last_ns and self._is_silent(known):
+                self._report(name, "gap", known.last_ns, self._now_ns, "no messages arrived")
+        reports, self._reports = self._reports, []
+        return self._log.update(reports, step.until_ns)
+
+    def count(self, topic: Topic, messages: int, lost: int, overflow: int = 0) -> None:
+        """Say that sequence numbers showed so many lost, here or before, among so many messages."""
+        stream = self._stream(topic)
+        stream.counted += messages
+        stream.lost += lost
+        stream.overflow += overflow
+        for kind, count, detail in (
+            ("lost", lost, "messages were lost in transport"),
+            ("overflow", overflow, "messages were dropped here: the recorder or disk fell behind"),
+        ):
+            if count:
+                self._report(topic.name, kind, self._now_ns, self._now_ns + 1, detail, count)
+
+    @property
+    def lasting(self) -> list[Incident]:
+        """The incidents that are not over."""
+        return self._log.lasting
+
+    def counters(self) -> dict[str, Counters]:
+        """The totals so far, for `report` to count from."""
+        return {
+            name: Counters(s.messages, s.lost, s.overflow, s.messages - s.counted)
+            for name, s in self._streams.items()
+        }
+
+    def report(self, since: Mapping[str, Counters] | None = None) -> list[StreamHealth]:
+        """Every topic, the required ones first."""
+        totals = self.counters()
+        report = []
+        for name in dict.fromkeys((*self.required, *sorted(totals))):
+            now, then = totals.get(name, Counters()), (since or {}).get(name, Counters())
+            messages, lost, overflow, uncounted = (a - b for a, b in zip(now, then, strict=True))
+            lost = lost if lost or (messages and uncounted <= 0) else -1
+            state = self._state(name)
+            report.append(replace(state, messages=messages, lost=lost, overflow=overflow))
+        return report
+
+    def silent(self, names: Iterable[str]) -> list[StreamHealth]:
+        """Those of these topics that are not arriving."""
+        return [s for s in map(self._state, names) if s.state in ("waiting", "silent")]
+
+    def _state(self, name: str) -> StreamHealth:
+        stream, required = self._streams.get(name), name in self.required
+        health = StreamHealth(topic=name, state="ok", required=required)
+        hint = f": {self.hints[name]}" if name in self.hints else ""
+        if stream is None or stream.last_ns is None:
+            return replace(health, state="waiting", problem=f"nothing has arrived on {name}{hint}")
+        if self._is_silent(stream):
+            seconds = (self._now_ns - stream.last_ns) / SECOND
+            problem = f"{name} has been silent for {seconds:.0f} s{hint}"
+            return replace(health, state="silent", problem=problem) if required else health
+        health = replace(health, rate_hz=SECOND / stream.period_ns if stream.period_ns else 0.0)
+        if stream.frozen:
+            problem = f"{name} repeats the same values under fresh stamps: restart its source"
+            return replace(health, state="frozen", problem=problem)
+        return health
+
+    def _is_silent(self, stream: _Stream) -> bool:
+        waited_ns = self._now_ns - (stream.last_ns or 0)
+        once = stream.topic.latched and (stream.topic.type not in _CAN_FREEZE or not stream.period_ns)
+        return waited_ns > stream.patience_ns and not once
+
+    def _stream(self, topic: Topic) -> _Stream:
+        if topic.name not in self._streams:
+            self._streams[topic.name] = _Stream(topic)
+        return self._streams[topic.name]
+
+    def _report(
+        self, topic: str, kind: str, start_ns: int, end_ns: int, detail: str, count: int = 0
+    ) -> None:
+        self._reports.append(
+            Incident(
+                topic=topic,
+                kind=kind,
+                start_ns=start_ns,
+                end_ns=end_ns,
+                count=count,
+                detail=detail,
+                received_ns=min(end_ns, self._now_ns - 1),
+            )
+        )

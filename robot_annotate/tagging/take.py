@@ -1,0 +1,37 @@
+"""One take, as the operator has labelled it so far."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from robot_annotate.model.annotations import Event, Tag
+from robot_annotate.model.plan import PlannedTask
+from robot_annotate.tagging.fold import Facts, facts, standing
+
+
+@dataclass(slots=True, eq=False)
+class Take:
+    """Its times are receive times."""
+
+    started_ns: int
+    context: dict[str, str]
+    planned: PlannedTask | None = None
+    ended_ns: int | None = None
+    tags: list[Tag] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+
+    @property
+    def facts(self) -> Facts:
+        """Instruction, outcome and the like."""
+        return facts(standing(self.tags))
+
+    @property
+    def counts(self) -> bool:
+        """Whether it brings the plan's target nearer."""
+        found = self.facts
+        failed = found.outcome is not None and found.outcome.result == "failure"
+        return self.ended_ns is not None and not failed and not found.discarded
+
+    def last(self, verb: str) -> str:
+        """The label of the latest standing tag with this verb; empty if there is none."""
+        return next((tag.label for tag in reversed(standing(self.tags)) if tag.verb == verb), "")
