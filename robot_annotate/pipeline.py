@@ -69,6 +69,10 @@ class Pipeline:
         self.store.announce(topic)
         self._announced = True
 
+    def withdraw(self, name: str) -> None:
+        """Take back the announcement of a topic that has sent nothing."""
+        self._announced |= self.store.types.pop(name, None) is not None
+
     def step(self, step: Step) -> Annotations:
         """Consume messages up to a watermark."""
         out = Annotations()
@@ -95,8 +99,10 @@ class Pipeline:
         return out
 
     def finish(self) -> Annotations:
-        """The frames still waiting when the input ends."""
-        return Annotations(frames=self.frames.flush())
+        """The frames still waiting, and the models, when the input ends."""
+        end_ns = (self._until_ns or 1) - 1
+        models = [replace(physics.model(), received_ns=end_ns) for physics in self.physics.values()]
+        return Annotations(frames=self.frames.flush(), models=models)
 
     def _advance(
         self, decoded: list[Decoded], until_ns: int, out: Annotations, novel: bool

@@ -18,6 +18,7 @@ from robot_annotate.physics.fingers import Fingers
 from robot_annotate.physics.grasp import GraspDetector
 from robot_annotate.physics.observer import WrenchObserver
 from robot_annotate.physics.plugins import find_plugins
+from robot_annotate.physics.primitives import PrimitiveDetector
 from robot_annotate.physics.signals import ArmSignals
 from robot_annotate.streams.samples import Samples
 
@@ -26,6 +27,7 @@ BUILT_IN: dict[str, Callable[[], Detector]] = {
     "wrench": WrenchObserver,
     "contact": ContactDetector,
     "grasp": GraspDetector,
+    "primitives": PrimitiveDetector,
 }
 """In the order that they run: each sees what those before it decided."""
 

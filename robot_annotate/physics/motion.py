@@ -41,7 +41,9 @@ class Thinner:
         cells = np.maximum(stamps // self._cell_ns, self._cell)
         rows = np.flatnonzero(cells != np.concatenate(((self._cell,), cells[:-1])))
         self._cell = last
-        return zip(received[rows].tolist(), stamps[rows].tolist(), values[rows].tolist(), strict=True)
+        return zip(
+            received[rows].tolist(), stamps[rows].tolist(), values[rows].tolist(), strict=True
+        )
 
 
 class Motion(NamedTuple):
@@ -93,8 +95,10 @@ class MotionTracker:
         before = self._recent[-1][1] if self._recent else [math.nan] * len(angles)
         turn = math.tau * _LEVER_M
         return [
-            old if not math.isfinite(angle)
-            else angle * _LEVER_M if old != old
+            old
+            if not math.isfinite(angle)
+            else angle * _LEVER_M
+            if old != old
             else old + math.remainder(angle * _LEVER_M - old, turn)
             for angle, old in zip(angles, before, strict=True)
         ]
@@ -119,7 +123,9 @@ class MotionTracker:
         rise = velocity[2] if axes else None
         lag_ns = (stamp_ns - then_ns) // 2
         motions.append(
-            Motion(received_ns, stamp_ns, position, velocity, math.hypot(*velocity), spin, rise, lag_ns)
+            Motion(
+                received_ns, stamp_ns, position, velocity, math.hypot(*velocity), spin, rise, lag_ns
+            )
         )
 
 

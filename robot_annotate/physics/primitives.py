@@ -254,7 +254,11 @@ class PrimitiveDetector(Detector):
             return
         if label != self._candidate or at_ns - self._candidate_ns - self._lasted_ns > _IDLE_NS // 2:
             # Whatever the motion is for, the rest or the handling ended when it began.
-            if not self._candidate or now.label not in ("idle", *_HANDLING) or label == self._candidate:
+            if (
+                not self._candidate
+                or now.label not in ("idle", *_HANDLING)
+                or label == self._candidate
+            ):
                 self._candidate_ns, self._lasted_ns = at_ns - elapsed_ns // 2, 0
             self._candidate = label
         self._lasted_ns += elapsed_ns
@@ -294,13 +298,20 @@ class PrimitiveDetector(Detector):
         slope = motion.rise / max(motion.speed, STILL_M_S)
         if slope < (-0.5 if now.label == "lower" else -0.92):
             return "lower"
-        return "lift" if not under_way and slope > (0.75 if now.label == "lift" else 0.5) else "transport"
+        return (
+            "lift"
+            if not under_way and slope > (0.75 if now.label == "lift" else 0.5)
+            else "transport"
+        )
 
     def _in_contact(self, contact: _Contact, motion: Motion, at_ns: int) -> None:
         now = self._is
         if motion.speed > STILL_M_S:
             if not contact.travel_ns:
-                contact.travel_ns, contact.travel_from = max(at_ns, contact.start_ns), motion.position
+                contact.travel_ns, contact.travel_from = (
+                    max(at_ns, contact.start_ns),
+                    motion.position,
+                )
             contact.travelled_ns = at_ns
             way = towards(contact.travel_from, motion.position)
             if not contact.sliding and math.hypot(*way) > _SLIDE_M:
@@ -313,5 +324,7 @@ class PrimitiveDetector(Detector):
                 self._switch("push", contact.travelled_ns)
             contact.travel_ns, contact.sliding = 0, False
         placing = now.holding and now.busy_with == "lower"
-        if not contact.sliding and at_ns - contact.start_ns > (_PLACING_NS if placing else _SHORTEST_NS):
+        if not contact.sliding and at_ns - contact.start_ns > (
+            _PLACING_NS if placing else _SHORTEST_NS
+        ):
             self._switch("push", contact.start_ns)

@@ -140,7 +140,9 @@ def require_path(path: Path) -> None:
         folder = next(parent for parent in path.absolute().parents if os.path.isdir(parent))  # noqa: PTH112
         names = [entry.name for entry in folder.iterdir() if not entry.name.startswith(".")]
         missing = path.absolute().relative_to(folder).parts[0]
-        raise AnnotateError(f"{path} does not exist: in {folder} {unknown('entry', missing, names)}")
+        raise AnnotateError(
+            f"{path} does not exist: in {folder} {unknown('entry', missing, names)}"
+        )
 
 
 def find_bags(path: str | Path) -> list[Path]:

@@ -6,19 +6,15 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import msgspec
-
 from robot_annotate.model import topics
 from robot_annotate.model.config import RecordingConfig
-from robot_annotate.model.episode import FORMAT_VERSION, Ending, Header
+from robot_annotate.model.episode import Ending, Header
 from robot_annotate.model.messages import Batch, merged, within
 from robot_annotate.model.time import MILLISECOND, NEVER
 from robot_annotate.storage.bag_metadata import FileSummary, write_metadata
+from robot_annotate.storage.episode_records import file_name, write_ending, write_header
 from robot_annotate.storage.latched import Latched
 from robot_annotate.storage.mcap_writer import McapWriter
-
-HEADER_RECORD = "robot_annotate"
-ENDING_RECORD = "robot_annotate_end"
 
 _SLICE_NS = 800 * MILLISECOND
 """No chunk spans more, so a cut through one loses less than a second."""
@@ -62,9 +58,10 @@ class EpisodeWriter:
         self._close_retired()
         return copies
 
-    def finish(self, ending: Ending) -> None:
+    def finish(self, ending: Ending | None) -> None:
         """Index the last file, and describe the folder as a rosbag2 bag."""
-        self._file.metadata(ENDING_RECORD, {"ending": msgspec.json.encode(ending).decode()})
+        if ending:
+            write_ending(self._file, ending)
         self._finish_file()
         write_metadata(self.folder, self._finished)
 
@@ -78,10 +75,9 @@ class EpisodeWriter:
             self._retired.pop().file.close()
 
     def _begin_file(self) -> McapWriter:
-        path = self.folder / f"episode_{len(self._finished)}.mcap"
+        path = self.folder / file_name(len(self._finished))
         writer = McapWriter(path, self._options.compression)
-        header = msgspec.json.encode(self._header).decode()
-        writer.metadata(HEADER_RECORD, {"format_version": str(FORMAT_VERSION), "header": header})
+        write_header(writer, self._header)
         return writer
 
     def _finish_file(self) -> None:
@@ -116,4 +112,6 @@ class EpisodeWriter:
 def _chunked(batch: Batch) -> Iterator[Batch]:
     count = max(_CHUNK_BYTES // max(*map(len, batch.payloads), 1), 1)
     for at in range(0, len(batch.payloads), count):
-        yield Batch(batch.topic, batch.received_ns[at : at + count], batch.payloads[at : at + count])
+        yield Batch(
+            batch.topic, batch.received_ns[at : at + count], batch.payloads[at : at + count]
+        )

@@ -36,12 +36,12 @@ def append_line(path: Path, line: bytes) -> None:
             data = data[file.write(data) :]
         os.fsync(file.fileno())
     if not size:
-        sync_folder(path.parent)
+        sync_path(path.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    """Make the names in a folder survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_path(path: Path) -> None:
+    """Make a file, or the names in a folder, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
@@ -93,7 +93,9 @@ def target_of(item: Event | Segment | Tag | Label) -> Target:
         return Target(item.id, item.tier, item.arm, item.start_ns)
     if isinstance(item, Label):
         return Target(item.id, item.shape, item.topic, item.stamp_ns)
-    return Target(item.id, item.verb if isinstance(item, Tag) else item.type, item.arm, item.stamp_ns)
+    return Target(
+        item.id, item.verb if isinstance(item, Tag) else item.type, item.arm, item.stamp_ns
+    )
 
 
 def added(item: Event | Segment | Tag | Label) -> Change:

@@ -49,6 +49,11 @@ class Latched:
             while len(held) > keep:
                 del held[next(iter(held))]
 
+    def drop_intervals(self) -> None:
+        """Forget what is only true at the present time."""
+        for name in (*_INTERVALS, topics.MODEL):
+            self._held.pop(name, None)
+
     def at(self, received_ns: int) -> list[Batch]:
         """All of them, byte for byte, as if received at this time."""
         return [

@@ -13,8 +13,8 @@ import numpy.typing as npt
 import zstandard
 from mcap.opcode import Opcode
 
-from robot_annotate.streams.samples import Times
 from robot_annotate.storage.mcap_layout import MESSAGE, RECORD
+from robot_annotate.streams.samples import Times
 
 _LENGTH = struct.Struct("<xQ").unpack_from
 _MOST_BYTES = 2**31 - 4096

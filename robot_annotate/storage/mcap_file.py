@@ -124,7 +124,9 @@ class McapFile(BagFile):
         for channel in sorted(channels.intersection(heads["channel"].tolist())):
             rows = np.flatnonzero(heads["channel"] == channel)
             rows = rows[heads["log_time"][rows].argsort(kind="stable")]
-            spans = zip((offsets[rows] + MESSAGE.itemsize).tolist(), ends[rows].tolist(), strict=True)
+            spans = zip(
+                (offsets[rows] + MESSAGE.itemsize).tolist(), ends[rows].tolist(), strict=True
+            )
             payloads: list[Payload] = [source[begin:end] for begin, end in spans]
             batches.append(Batch(self._topics[channel], heads["log_time"][rows], payloads))
         return batches

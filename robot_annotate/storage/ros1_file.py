@@ -57,7 +57,9 @@ class Ros1File(BagFile):
                     try:
                         yield topic, time, bytes(store.ros1_to_cdr(data, topic.type))
                     except (SerdeError, AssertionError, struct.error):
-                        self.warn(f"messages on {topic.name} do not fit their type and are left out")
+                        self.warn(
+                            f"messages on {topic.name} do not fit their type and are left out"
+                        )
         except (ReaderError, OSError, RuntimeError, ValueError) as error:
             self.warn(f"{error}; read up to the damage")
 

@@ -59,7 +59,9 @@ class SqliteFile(BagFile):
 
 def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
     definitions = {}
-    if database.execute("SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'").fetchone():
+    if database.execute(
+        "SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'"
+    ).fetchone():
         query = "SELECT topic_type, encoded_message_definition, encoding FROM message_definitions"
         definitions = {kind: (text, encoding) for kind, text, encoding in database.execute(query)}
     cursor = database.execute("SELECT * FROM topics")

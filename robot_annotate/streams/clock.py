@@ -27,6 +27,8 @@ class StreamClock:
     def __init__(self, offset_ns: int = 0) -> None:
         self._offset_ns = offset_ns
         self._last_latency = 0
+        self.replaced: Times | None = None
+        """The receive times of the latest messages whose stamps were unusable, if any were."""
 
     def times(self, stamps: Times, received: Times) -> Times:
         """The stamps plus the offset; receive time stands in for those that are unusable."""
@@ -37,6 +39,7 @@ class StreamClock:
             self._last_latency = int(latency[-1])
             return times
         wrong = unusable(np.where(stamps == 0, 0, times), received)
+        self.replaced = received[wrong] if wrong.any() else None
         latency[wrong] = 0
         self._last_latency = int(latency[-1])
         # A lone bad stamp takes the latency of the message before, and so stays in order.

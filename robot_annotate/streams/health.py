@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from robot_annotate.model import topics
+from robot_annotate.model.frames import Times
 from robot_annotate.model.messages import Batch, Payload, Step, Topic
 from robot_annotate.model.status import Incident, StreamHealth
 from robot_annotate.model.time import MILLISECOND, SECOND
@@ -52,7 +53,7 @@ class _Stream:
     def patience_ns(self) -> int:
         return max(_SILENT_NS, round(_SILENT_PERIODS * (self.period_ns or SECOND)))
 
-    def add(self, times: np.typing.NDArray[np.int64]) -> list[tuple[int, int]]:
+    def add(self, times: Times) -> list[tuple[int, int]]:
         """Count arrivals; return the silences that they end."""
         self.messages += len(times)
         edges = times if self.last_ns is None else np.concatenate(([self.last_ns], times))
@@ -151,6 +152,13 @@ class HealthMonitor:
             if count:
                 self._report(topic.name, kind, self._now_ns, self._now_ns + 1, detail, count)
 
+    def reset(self) -> None:
+        """Forget every time, after a jump in the clock."""
+        self._streams = {name: s for name, s in self._streams.items() if s.topic.latched}
+        self._log, self._reports = IncidentLog(), []
+        for stream in self._streams.values():
+            stream.last_ns = 0
+
     @property
     def lasting(self) -> list[Incident]:
         """The incidents that are not over."""
@@ -197,7 +205,9 @@ class HealthMonitor:
 
     def _is_silent(self, stream: _Stream) -> bool:
         waited_ns = self._now_ns - (stream.last_ns or 0)
-        once = stream.topic.latched and (stream.topic.type not in _CAN_FREEZE or not stream.period_ns)
+        once = stream.topic.latched and (
+            stream.topic.type not in _CAN_FREEZE or not stream.period_ns
+        )
         return waited_ns > stream.patience_ns and not once
 
     def _stream(self, topic: Topic) -> _Stream:

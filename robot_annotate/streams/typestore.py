@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from functools import cache
+from typing import Any
 
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.serde import SerdeError
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from robot_annotate.model import topics
-from robot_annotate.model.messages import Topic
+from robot_annotate.model.messages import Payload, Topic
 from robot_annotate.model.resources import SHARE
 
 LATCHED_QOS = """- history: 1
@@ -41,6 +43,23 @@ def describe(name: str, message_type: str, qos: str = "") -> Topic:
         return Topic(name, message_type, qos=qos)
     schema, _ = store.generate_msgdef(message_type, ros_version=2)
     return Topic(name, message_type, schema, qos=qos, type_hash=store.hash_rihs01(message_type))
+
+
+def deserialize(topic: Topic, payload: Payload) -> Any:
+    """A message as rosbags gives it. Raises ValueError if it is damaged or has no definition."""
+    try:
+        return _store_for(topic.type, topic.schema).deserialize_cdr(payload, topic.type)
+    except (SerdeError, TypesysError, KeyError) as error:
+        raise ValueError(f"cannot decode a {topic.type} on {topic.name}: {error}") from None
+
+
+@cache
+def _store_for(message_type: str, schema: str) -> Typestore:
+    if message_type in typestore().fielddefs:
+        return typestore()
+    store = get_typestore(Stores.EMPTY)
+    store.register(get_types_from_msg(schema, message_type))
+    return store
 
 
 def own_topic(name: str) -> Topic:

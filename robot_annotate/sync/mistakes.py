@@ -51,8 +51,11 @@ def wrong_topics(config: Config, types: Mapping[str, str]) -> list[str]:
     return mistakes
 
 
-def wrong_names(config: Config, store: SignalStore) -> list[str]:
-    """A message for each named joint or frame that has not been seen."""
+def wrong_names(config: Config, store: SignalStore, strict: bool = False) -> list[str]:
+    """A message for each named joint or frame that has not been seen.
+
+    With no TF at all the detectors do without a pose, so that is a mistake only if `strict`.
+    """
     mistakes = []
     frames = store.transforms.frames
     for name, arm in config.arms.items():
@@ -62,9 +65,8 @@ def wrong_names(config: Config, store: SignalStore) -> list[str]:
         joints += [("gripper.joint", arm.gripper.joint)] if arm.gripper else []
         ends = {"base_frame": arm.base_frame, "tool_frame": arm.tool_frame}
         wrong = [(key, unknown("joint", joint, seen)) for key, joint in joints if joint not in seen]
-        # With no TF at all the detectors do without a pose; that is not a misspelling.
         for key, frame in ends.items():
-            if frame and frames and frame not in frames:
+            if frame and (frames or strict) and frame not in frames:
                 wrong.append((key, unknown("frame", frame, frames)))
         base, tool = ends.values()
         if base in frames and tool in frames and not store.transforms.chain(base, tool):

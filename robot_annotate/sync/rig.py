@@ -42,7 +42,7 @@ def resolve(config: Config, store: SignalStore) -> Rig:
     doubts: list[str] = []
     known = known_arms(store, config.profile)
     arms = config.arms or dict.fromkeys(known, ArmConfig())
-    if not arms and (store.joints or _of_type(store.types, topics.WRENCH)):
+    if not arms and _of_type(store.types, topics.WRENCH, topics.JOINT_STATE):
         arms = {"arm": ArmConfig()}
     alone = len(arms) == 1 and len(known) <= 1
     profile = config.profile

@@ -53,6 +53,7 @@ class SignalStore:
         self._decoders: dict[str, BatchDecoder] = {}
         self._clocks: dict[tuple[str, tuple[Any, ...]], StreamClock] = {}
         self._layouts: set[Layout] = set()
+        self._incidents: list[Incident] = []
 
     def announce(self, topic: Topic) -> None:
         """Say that a topic exists, ahead of its first message."""
@@ -85,9 +86,9 @@ class SignalStore:
         return times
 
     def add(self, decoded: Iterable[Decoded]) -> list[Incident]:
-        """Add one step's messages; report those that would not decode."""
+        """Add one step's messages; report those that would not decode or had bad stamps."""
         self.images, self.arrivals = {}, []
-        incidents = []
+        incidents = self._incidents = []
         moving: list[Part] = []
         if len(self._layouts) > _MOST_LAYOUTS:
             self._layouts.clear()
@@ -101,7 +102,7 @@ class SignalStore:
                 self._add_stamps(batch)
                 continue
             if sum(len(group.words) for group in groups) < len(batch.payloads):
-                incidents.extend(_undecodable(batch, groups))
+                incidents.append(_undecodable(batch, groups))
             self._layouts.update(group.layout for group in groups)
             if kind == topics.TF and topics.is_static_tf(name):
                 self._add_static(batch, groups)
@@ -131,7 +132,13 @@ class SignalStore:
         # Publishers that share a topic have clocks of their own, and are told apart by their keys.
         if (name, keys) not in self._clocks:
             self._clocks[name, keys] = StreamClock(to_ns(self._offsets.get(name, 0.0)))
-        return self._clocks[name, keys].times(stamps, received)
+        clock = self._clocks[name, keys]
+        times = clock.times(stamps, received)
+        if clock.replaced is not None:
+            detail = "its stamps are unset or on another clock, so receive time is used"
+            self._incidents.append(_incident(name, "stamps", clock.replaced, detail))
+            clock.replaced = None
+        return times
 
     def _read(self, batch: Batch, groups: list[Group]) -> list[Part]:
         name = batch.topic.name
@@ -202,18 +209,21 @@ def stamp_rows(samples: Samples) -> Times:
     return np.array((header_stamps_of(samples), samples.stamp_ns, samples.received_ns))
 
 
-def _undecodable(batch: Batch, groups: list[Group]) -> list[Incident]:
+def _undecodable(batch: Batch, groups: list[Group]) -> Incident:
     damaged = np.ones(len(batch.payloads), bool)
     for group in groups:
         damaged[group.rows] = False
-    times = batch.received_ns[damaged].tolist()
-    incident = Incident(
-        topic=batch.topic.name,
-        kind="undecodable",
-        start_ns=times[0],
-        end_ns=times[-1] + 1,
-        count=len(times),
-        detail=f"not valid {batch.topic.type} messages; recorded, but not annotated",
-        received_ns=times[-1],
+    detail = f"not valid {batch.topic.type} messages; recorded, but not annotated"
+    return _incident(batch.topic.name, "undecodable", batch.received_ns[damaged], detail)
+
+
+def _incident(topic: str, kind: str, received: Times, detail: str) -> Incident:
+    return Incident(
+        topic=topic,
+        kind=kind,
+        start_ns=int(received[0]),
+        end_ns=int(received[-1]) + 1,
+        count=len(received),
+        detail=detail,
+        received_ns=int(received[0]),
     )
-    return [incident]

@@ -1,0 +1,62 @@
+"""Random access to the messages of one topic of an episode."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from robot_annotate.model.frames import Times
+from robot_annotate.model.messages import Topic
+from robot_annotate.storage.mcap_file import McapFile
+from robot_annotate.streams.cdr import header_stamps
+from robot_annotate.streams.typestore import deserialize
+
+_WHOLE = 2**31 - 4096
+_STAMP_BYTES = 12
+
+
+class Messages:
+    """In receive order. Only the index is read until a message is asked for."""
+
+    def __init__(self, topic: Topic, files: Sequence[McapFile]) -> None:
+        self.topic = topic
+        self._files = files
+        tables = [np.insert(f.locate(topic.name), 1, n, axis=1) for n, f in enumerate(files)]
+        table = np.concatenate(tables)
+        self._table = table[table[:, 0].argsort(kind="stable")]
+        self.received_ns: Times = self._table[:, 0]
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __getitem__(self, index: int) -> Any:
+        """A message, deserialised by rosbags. Raises ValueError if it is damaged."""
+        return deserialize(self.topic, self.raw(index))
+
+    def raw(self, index: int, limit: int = _WHOLE) -> bytes:
+        """A message's CDR bytes, or the first `limit` of them."""
+        _, file, chunk, offset = self._table[index].tolist()
+        return self._files[file].payload(chunk, offset, limit)
+
+    @cached_property
+    def stamp_ns(self) -> Times:
+        """The header stamp of every message, for types that begin with a header."""
+        return header_stamps([self.raw(index, _STAMP_BYTES) for index in range(len(self))])
+
+    def find(self, stamp_ns: Times, received_ns: Times) -> Times:
+        """The index of each message that synced frames name; -1 where it was not recorded."""
+        if not len(self):
+            return np.full(len(stamp_ns), -1, np.int64)
+        rows = np.minimum(self.received_ns.searchsorted(received_ns), len(self) - 1)
+        unique = (np.diff(self.received_ns) > 0).all()
+        found = (self.received_ns[rows] == received_ns) & unique
+        if found.all():
+            return rows
+        # An annotator in another process saw other receive times, but the same stamps.
+        order = self.stamp_ns.argsort(kind="stable")
+        places = np.minimum(self.stamp_ns[order].searchsorted(stamp_ns), len(self) - 1)
+        by_stamp = np.where(self.stamp_ns[order[places]] == stamp_ns, order[places], -1)
+        return np.where(found | (self.stamp_ns[rows] == stamp_ns), rows, by_stamp)
