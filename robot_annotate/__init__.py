@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from robot_annotate.storage.episode import find_episodes as find_episodes
     from robot_annotate.storage.episode import open_episode as open_episode
 
+__version__ = "0.1.0"
 # Each is imported when first used, which keeps `robot-annotate --help` instant.
 _HOMES = {
     "AnnotateError": "errors",

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from robot_annotate.engine.annotator import Annotator
 from robot_annotate.engine.recorder import Recorder
 from robot_annotate.engine.recording import Recording
+from robot_annotate.engine.survey import signals_of, survey
 from robot_annotate.errors import AnnotateError
 from robot_annotate.model import topics
 from robot_annotate.model.annotations import ArmModel, Tag
@@ -39,7 +40,6 @@ from robot_annotate.streams.codec import decode_batch, encode_batch
 from robot_annotate.streams.commands import carries_commands, commands_in
 from robot_annotate.streams.documents import encode_document, read_models
 from robot_annotate.sync.mistakes import wrong_names, wrong_topics
-from robot_annotate.sync.signal_store import SignalStore
 
 _NAMESPACE = uuid.UUID("6f0c6f52-5a0e-4c59-9d0b-0b6a1f0f7c11")
 _RECORDERS_INCIDENTS = ("lost", "overflow")
@@ -72,10 +72,10 @@ def replay_bag(
         raise AnnotateError("; ".join((f"{path} is empty: it has no messages", *bag.warnings)))
     key = _fingerprint(bag, config)
     suffix = f"_{key[:8]}"
-    if done := sorted(output.glob(f"*{suffix}")) + sorted(output.glob(f"{DISCARDED}/*{suffix}")):
-        if any(episode.name.endswith(f"_0001{suffix}") for episode in done):
-            return Replayed(done, already_done=True)
-    parent = Episode(path) if read_header(bag) else None
+    done = [*output.glob(f"*{suffix}"), *output.glob(f"{DISCARDED}/*{suffix}")]
+    if any(episode.name.endswith(f"_0001{suffix}") for episode in done):
+        return Replayed(sorted(done, key=lambda episode: episode.name), already_done=True)
+    parent = Episode(bag) if read_header(bag) else None
     if config:
         refuse_wrong_names(bag, config)
     try:
@@ -90,26 +90,12 @@ def replay_bag(
     return Replayed(episodes[::-1], [*bag.warnings, *run.warnings])
 
 
-def survey(bag: Bag, enough: Callable[[SignalStore, int], bool]) -> SignalStore:
-    """Read joints, wrenches and TF until `enough` says so, given how long they have run."""
-    store = SignalStore({})
-    for name, topic in bag.topics.items():
-        if bag.counts[name]:
-            store.announce(topic)
-    kinds = (topics.JOINT_STATE, topics.TF, topics.WRENCH)
-    for step in bag.steps({name for name, topic in bag.topics.items() if topic.type in kinds}):
-        store.add(store.decode(step.batches))
-        store.forget(step.until_ns - 10 * SECOND)
-        if enough(store, step.until_ns - bag.start_ns):
-            break
-    return store
-
-
 def refuse_wrong_names(bag: Bag, config: Config) -> None:
     """Raise an error that lists what does exist, if the config names something that does not."""
     mistakes = wrong_topics(config, {name: topic.type for name, topic in bag.topics.items()})
     if not mistakes and config.arms:
-        mistakes = wrong_names(config, survey(bag, lambda s, _: not wrong_names(config, s, True)))
+        store = survey(signals_of(bag), lambda seen: not wrong_names(config, seen, strict=True))
+        mistakes = wrong_names(config, store)
     if mistakes and not any("truncated" in warning for warning in bag.warnings):
         raise AnnotateError(f"the config does not fit {bag.path}:\n  " + "\n  ".join(mistakes))
 
@@ -124,9 +110,8 @@ def _fingerprint(bag: Bag, config: Config | None) -> str:
 def _publish(folder: Path, scratch: Path, output: Path) -> Path:
     target = output / folder.relative_to(scratch)
     target.parent.mkdir(exist_ok=True)
-    with suppress(FileExistsError):
-        if not target.exists():  # left by a replay of the same bag that was interrupted
-            folder.rename(target)
+    if not target.exists():  # left by a replay of the same bag that was interrupted
+        folder.rename(target)
     return target
 
 

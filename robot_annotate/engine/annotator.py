@@ -44,6 +44,13 @@ class Annotator:
         """Say that a topic exists."""
         self.pipeline.announce(topic)
 
+    def withdraw_silent_cameras(self) -> None:
+        """A camera that is advertised but sends nothing must not be the one that frames follow."""
+        store = self.pipeline.store
+        for name, kind in list(store.types.items()):
+            if kind in (*topics.CAMERA_TYPES, *topics.LIDAR_TYPES) and name not in store.series:
+                self.pipeline.withdraw(name)
+
     def problems(self) -> list[str]:
         """What the user should know about or set."""
         faults = [f"{where} failed: {why}" for where, why in self._faults.items()]

@@ -57,6 +57,8 @@ class Recorder:
         self.accepted: list[Tag] = []
         """For whoever publishes them to take away."""
         self.on_open: Callable[[Recording], object] = id
+        self.auto_start_ns: int | None = None
+        """Set to have the next step open an episode at this time."""
         self.now_ns = 0
         self._config = config
         self._naming = naming
@@ -85,6 +87,9 @@ class Recorder:
         kept = [batch for batch in raw.batches if not self._is_excluded(batch.topic.name)]
         whole = Step(kept + derived + incidents, raw.until_ns)
         waiting = deque(commands)
+        if self.auto_start_ns is not None and not self.current:
+            self.begin(self.auto_start_ns)
+        self.auto_start_ns = None
         for piece in whole.cut(c.received_ns for c in commands) if commands else (whole,):
             self._add(piece)
             while waiting and waiting[0].received_ns <= piece.until_ns:

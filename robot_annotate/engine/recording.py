@@ -43,7 +43,8 @@ class Recording:
     def write(self, batches: Iterable[Batch]) -> list[Batch]:
         """Write what belongs to this take; return what the disk had no room for."""
         end_ns = self.ending.end_ns if self.ending else NEVER
-        raw, notes = [], []
+        raw: list[Batch] = []
+        notes: list[Batch] = []
         for batch in within(batches, self.header.begin_ns, end_ns):
             if batch.topic.name == topics.EVENTS:
                 own = within([batch], self.header.labelled_from_ns, end_ns)

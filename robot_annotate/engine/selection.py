@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from fnmatch import fnmatchcase
 
 from robot_annotate.model import topics
@@ -26,12 +26,15 @@ def is_asked_for(config: Config, name: str) -> bool:
     return name in named or matches(name, config.recording.include)
 
 
-def chosen(config: Config, types: Mapping[str, str]) -> set[str]:
-    """The topics of a live graph to subscribe to, the product's own aside."""
+def chosen(config: Config, types: Mapping[str, str], taken: Container[str] = ()) -> set[str]:
+    """The topics of a live graph to subscribe to, the product's own aside.
+
+    A camera keeps the transport that is already `taken`.
+    """
     allowed = {n: kind for n, kind in types.items() if not matches(n, config.recording.exclude)}
     images = [name for name, kind in allowed.items() if kind in topics.CAMERA_TYPES]
     clouds = [name for name, kind in allowed.items() if kind in topics.LIDAR_TYPES]
-    told = {camera_of(name) for name in images if is_asked_for(config, name)}
+    told = {camera_of(name) for name in images if name in taken or is_asked_for(config, name)}
     untold = (name for name in images if camera_of(name) not in told)
     large = {
         *(one_transport_each(untold) if config.cameras is None else ()),
@@ -41,7 +44,7 @@ def chosen(config: Config, types: Mapping[str, str]) -> set[str]:
 
     def by_default(name: str) -> bool:
         if name in clouds or camera_of(name) in cameras:
-            return name in large
+            return name in large or name in taken
         return name in allowed and name not in _NEVER_USEFUL
 
     return {

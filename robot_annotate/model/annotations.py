@@ -51,6 +51,12 @@ class Event(Struct, frozen=True, kw_only=True):
     """Given by the pipeline; the same input gives the same id."""
     received_ns: int = 0
 
+    def brief(self) -> str:
+        """The evidence that matters most, for one line."""
+        shown = ("kind", "force_N", "peak_force_N", "width_m", "payload_mass_kg", "weight_lost_N")
+        keys = [key for key in shown if key in self.evidence] or list(self.evidence)[:3]
+        return ", ".join(f"{key} {self.evidence[key]}" for key in keys)
+
 
 class Segment(Struct, frozen=True, kw_only=True):
     """A labelled half-open interval on one tier of one arm, or of all arms where `arm` is empty."""

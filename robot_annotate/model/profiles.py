@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from robot_annotate.errors import AnnotateError, unknown
 from robot_annotate.model.config import Config
@@ -31,3 +35,22 @@ def load_config(path: str | Path | None) -> Config:
         if arm.gripper and arm.gripper.open == arm.gripper.closed:
             raise AnnotateError(f"{path}: arms.{name}.gripper has the same open and closed value")
     return config
+
+
+def with_topics_renamed(config: Config, rename: Callable[[str], str]) -> Config:
+    """`config` with ROS's remappings applied to every topic that it names."""
+
+    def renamed(value: Any, key: str = "") -> Any:
+        if isinstance(value, dict) and key not in ("context", "calibration"):
+            return {renamed(name): renamed(inner, name) for name, inner in value.items()}
+        if isinstance(value, list | tuple) and key not in ("include", "exclude", "joints"):
+            return [renamed(inner) for inner in value]
+        is_topic = isinstance(value, str) and value.startswith("/") and not key.endswith("frame")
+        if not is_topic or key in ("ontology", "plan", "bindings"):
+            return value
+        try:
+            return rename(value)
+        except (RuntimeError, ValueError):
+            raise AnnotateError(f"{value!r} in the config is not a valid topic name") from None
+
+    return msgspec.convert(renamed(msgspec.to_builtins(config)), Config)

@@ -17,6 +17,9 @@ ARRAY_TYPES = tuple(
 )
 """Unstamped numbers: gripper commands and tactile arrays."""
 SENSOR_TYPES = (*CAMERA_TYPES, CAMERA_INFO, *LIDAR_TYPES, JOINT_STATE, WRENCH, TF)
+DETECTION_TYPES = ("vision_msgs/msg/Detection2DArray", "vision_msgs/msg/Detection3DArray")
+READ_TYPES = (*SENSOR_TYPES, *DETECTION_TYPES)
+"""What the pipeline reads without being told to."""
 
 PREFIX = "/annotate/"
 COMMAND = "/annotate/command"

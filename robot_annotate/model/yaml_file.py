@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 import msgspec
 import yaml
@@ -71,7 +71,7 @@ def _unwrapped(root: yaml.Node) -> yaml.Node:
             break
         key, node = node.value[0]
         if key.value == _WRAPPER:
-            return node
+            return cast(yaml.Node, node)
     return root
 
 

@@ -31,7 +31,8 @@ class Bag:
     """A bag's topics and messages. Damage is read up to, and reported in `warnings`."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = path = Path(path)
+        path = Path(path)
+        self.path = path = path.parent if path.name == bag_metadata.NAME else path
         self._scratch: list[tempfile.TemporaryDirectory[str]] = []
         self._warnings: list[str] = []
         require_path(path)

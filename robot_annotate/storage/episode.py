@@ -44,9 +44,9 @@ _EDITED = ("edits", "_events", "_segments", "_tags", "_labels", "_facts", "event
 class Episode:
     """A recorded demonstration. Each part is read when first asked for, without the images."""
 
-    def __init__(self, path: str | Path) -> None:
-        path = Path(path)
-        self.bag = Bag(path.parent if path.name == "metadata.yaml" else path)
+    def __init__(self, source: str | Path | Bag) -> None:
+        self.bag = source if isinstance(source, Bag) else Bag(source)
+        path = self.bag.path
         self.path = path if path.is_dir() else path.parent
         self._files = [file for file in self.bag.files if isinstance(file, McapFile)]
         self._warnings: list[str] = []

@@ -39,7 +39,7 @@ class Messages:
     def raw(self, index: int, limit: int = _WHOLE) -> bytes:
         """A message's CDR bytes, or the first `limit` of them."""
         _, file, chunk, offset = self._table[index].tolist()
-        return self._files[file].payload(chunk, offset, limit)
+        return self._files[int(file)].payload(chunk, offset, limit)
 
     @cached_property
     def stamp_ns(self) -> Times:

@@ -6,7 +6,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Container
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
@@ -99,9 +99,10 @@ def _keep_original(path: Path) -> None:
     names = (f"{path}{f'.{number}' * bool(number)}.damaged" for number in count())
     free = next(name for name in map(Path, names) if not name.exists())
     # With a link, there is no moment at which the episode lacks the file. FAT has no links.
-    with suppress(OSError):
-        return free.hardlink_to(path)
-    path.rename(free)
+    try:
+        free.hardlink_to(path)
+    except OSError:
+        path.rename(free)
 
 
 def _describe(folder: Path) -> bool:

@@ -47,7 +47,7 @@ class EpisodeSink:
 
     def keep(self, tags: Sequence[Tag]) -> None:
         """Make the tags of a live take survive a crash, ahead of the next sync."""
-        self._submit(lambda: self._marker and self._marker.keep(tags))
+        self._submit(lambda: self._marker.keep(tags) if self._marker else None)
 
     def amend(self, tags: Sequence[Tag], discarded: bool) -> None:
         """Add tags that came after the take's end, and set the folder aside or bring it back."""

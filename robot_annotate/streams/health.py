@@ -22,6 +22,7 @@ _FROZEN_NS = SECOND
 _LOOK_NS = 200 * MILLISECOND
 """Values are compared this often."""
 _AFTER_STAMP = 12
+_FRAMING_BYTES = 47
 _BYTES_COMPARED = 4096
 _STOP_RAD = 0.06
 """A joint that moved this far between two looks cannot have come to an exact halt by the next."""
@@ -116,6 +117,8 @@ class HealthMonitor:
         self.required: tuple[str, ...] = ()
         self.hints: Mapping[str, str] = {}
         """Why a topic may be silent, from whoever can see the graph."""
+        self.bytes = 0
+        """About how much disk all messages so far would take."""
         self._streams: dict[str, _Stream] = {}
         self._log = IncidentLog()
         self._reports: list[Incident] = []
@@ -127,6 +130,7 @@ class HealthMonitor:
         for batch in step.batches:
             name = batch.topic.name
             stream = self._stream(batch.topic)
+            self.bytes += len(batch.payloads) * (len(batch.payloads[0]) + _FRAMING_BYTES)
             silences = stream.add(batch.received_ns)
             if name in self.required and not batch.topic.latched:
                 for begin, end in silences:

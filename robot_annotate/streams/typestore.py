@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -13,15 +14,24 @@ from robot_annotate.model import topics
 from robot_annotate.model.messages import Payload, Topic
 from robot_annotate.model.resources import SHARE
 
-LATCHED_QOS = """- history: 1
-  depth: 1
-  reliability: 1
-  durability: 1
-  deadline: {sec: 0, nsec: 0}
-  lifespan: {sec: 0, nsec: 0}
+_QOS = """- history: 1
+  depth: {}
+  reliability: {}
+  durability: {}
+  deadline: {{sec: 0, nsec: 0}}
+  lifespan: {{sec: 0, nsec: 0}}
   liveliness: 1
-  liveliness_lease_duration: {sec: 0, nsec: 0}
+  liveliness_lease_duration: {{sec: 0, nsec: 0}}
   avoid_ros_namespace_conventions: false"""
+
+
+def qos_text(deliveries: Iterable[tuple[bool, bool]]) -> str:
+    """rosbag2's QoS profiles, from whether each publisher is reliable and whether it is latched."""
+    # Depth cannot be discovered. A player needs one that holds every static transform.
+    return "\n".join(_QOS.format(100, 2 - sure, 2 - latched) for sure, latched in deliveries)
+
+
+LATCHED_QOS = qos_text([(True, True)])
 
 
 @cache

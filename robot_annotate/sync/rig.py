@@ -25,7 +25,7 @@ _TOOL_FRAMES: tuple[str, ...] = (
 )
 _TOOL_FRAMES += ("link_eef", "link8")  # an xArm or a Franka without its maker's gripper
 _BASE_FRAMES = ("base_link", "base", "world")
-_GRIPPER_JOINT = re.compile(r"finger|gripper|jaw|knuckle", re.IGNORECASE)
+GRIPPER_JOINT = re.compile(r"finger|gripper|jaw|knuckle", re.IGNORECASE)
 _TRANSPORT = re.compile(r"/(compressed|compressedDepth|theora|zstd|ffmpeg)$")
 
 
@@ -156,10 +156,10 @@ def _with_joints(
     by_topic = {topic: _joints_on(store, [topic]) for topic in sources}
     gripper = arm.gripper or common_gripper(owner, by_topic)
     others = [j for j in _joints_on(store, sources) if gripper is None or j != gripper.joint]
-    fingers = [joint for joint in others if _GRIPPER_JOINT.search(joint)]
+    fingers = [joint for joint in others if GRIPPER_JOINT.search(joint)]
     if gripper is None:
         unclaimed = _joints_on(store, filter(owner.accepts, _measured(store))) if alone else others
-        if finger := next(filter(_GRIPPER_JOINT.search, unclaimed), None):
+        if finger := next(filter(GRIPPER_JOINT.search, unclaimed), None):
             doubts.append(
                 f"{finger} looks like a gripper, but which way it opens is unknown, so no grasp is "
                 f"detected: set arms.{name}.gripper to {{joint: {finger}, open: ..., closed: ...}}"

@@ -1,0 +1,75 @@
+"""Options and output that several verbs share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from robot_annotate.errors import AnnotateError, printable
+
+if TYPE_CHECKING:
+    from robot_annotate.storage.episode import Episode
+
+config_option = click.option(
+    "-c",
+    "--config",
+    type=Path,
+    metavar="FILE",
+    help="With none, everything is found from the data.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+
+
+def say(line: str = "") -> None:
+    """Print one line that may hold users' text."""
+    click.echo(printable(line))
+
+
+def warn(line: str, kind: str = "warning") -> None:
+    """The same, on standard error."""
+    click.echo(f"{kind}: " + "\n".join(map(printable, line.splitlines())), err=True)
+
+
+def print_json(value: object) -> None:
+    """Print one line of JSON, in ASCII, so that no text in it can steer a terminal."""
+    import json
+
+    import msgspec
+
+    # Through msgspec, so that NaN becomes null.
+    click.echo(json.dumps(msgspec.json.decode(msgspec.json.encode(value))))
+
+
+def print_table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
+    """Print rows in aligned columns."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def each_episode(paths: Iterable[Path]) -> Iterator[Episode]:
+    """Every episode at or below some paths. One that is bad is named, and fails the command."""
+    from robot_annotate.storage.episode import Episode, find_episodes
+
+    failed = False
+    for path in paths:
+        folders = find_episodes(path)
+        if not folders:
+            raise AnnotateError(f"there is no episode in {path}")
+        for folder in folders:
+            try:
+                episode = Episode(folder)
+            except AnnotateError as error:
+                failed = True
+                warn(str(error), "error")
+                continue
+            yield episode
+            for warning in episode.warnings:
+                warn(f"{episode.name}: {warning}")
+    if failed:
+        sys.exit(1)

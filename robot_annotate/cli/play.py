@@ -1,0 +1,38 @@
+"""robot-annotate play"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from robot_annotate.cli.common import say
+
+
+@click.command(epilog="ROS arguments may follow --ros-args.")
+@click.argument("bag", type=Path)
+@click.option(
+    "-r", "--rate", type=click.FloatRange(0.01, 1000), default=1.0, help="Times real time."
+)
+@click.option("--loop", is_flag=True, help="Begin again at the end.")
+@click.option("--include", multiple=True, metavar="PATTERN", help="Also publish these topics.")
+@click.option(
+    "--wait",
+    type=click.FloatRange(0),
+    default=10.0,
+    show_default=True,
+    help="Seconds to wait for a subscriber.",
+)
+def command(bag: Path, rate: float, loop: bool, include: tuple[str, ...], wait: float) -> None:
+    """Put a bag on the graph with /clock, for the live nodes.
+
+    Only sensors, TF and the operator's commands are published, and nothing at all if those
+    sensors already have publishers. A topic given to --include can move a robot.
+    """
+    from robot_annotate.nodes.player import Player
+    from robot_annotate.nodes.runtime import interrupted, ros_node
+    from robot_annotate.storage.bag import Bag
+
+    opened, stop = Bag(bag), interrupted()
+    with ros_node("player") as node:
+        Player(node, opened, include, say).play(rate, loop, wait, stop)

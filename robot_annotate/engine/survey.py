@@ -1,0 +1,47 @@
+"""A look at what a bag or a live graph has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from robot_annotate.model import topics
+from robot_annotate.model.messages import Step, Topic
+from robot_annotate.model.time import SECOND
+from robot_annotate.storage.bag import Bag
+from robot_annotate.sync.signal_store import SignalStore
+
+SIGNAL_TYPES = (topics.JOINT_STATE, topics.TF, topics.WRENCH)
+
+
+@dataclass(slots=True)
+class Source:
+    """Messages from a bag or a live graph, to be read once."""
+
+    name: str
+    topics: dict[str, Topic]
+    steps: Iterator[Step]
+    hints: dict[str, str] = field(default_factory=dict)
+    """Why each topic may be silent."""
+    problems: list[str] = field(default_factory=list)
+    losses: dict[str, int] = field(default_factory=dict)
+
+
+def signals_of(bag: Bag) -> Source:
+    """A bag's joints, wrenches and TF."""
+    present = {name: topic for name, topic in bag.topics.items() if bag.counts[name]}
+    signals = {name for name, topic in present.items() if topic.type in SIGNAL_TYPES}
+    return Source(str(bag.path), present, bag.steps(signals))
+
+
+def survey(source: Source, enough: Callable[[SignalStore], bool] = lambda _: False) -> SignalStore:
+    """The topics, joints and frames of a source, read until `enough` says so."""
+    store = SignalStore({})
+    for step in source.steps:
+        store.add(store.decode(step.batches))
+        store.forget(step.until_ns - 10 * SECOND)
+        if enough(store):
+            break
+    for topic in source.topics.values():
+        store.announce(topic)
+    return store

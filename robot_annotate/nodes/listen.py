@@ -1,0 +1,49 @@
+"""Listens to a live graph for a few seconds, for `init` and `doctor`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from robot_annotate.engine.survey import Source
+from robot_annotate.engine.timekeeper import Timekeeper
+from robot_annotate.errors import AnnotateError
+from robot_annotate.model import topics
+from robot_annotate.model.config import Config
+from robot_annotate.model.messages import Step
+from robot_annotate.nodes.graph import Graph
+from robot_annotate.nodes.runtime import ros_node
+
+_DISCOVERY_S = 8.0
+
+
+def listen(config: Config, seconds: float) -> Source:
+    """The graph as a source. Its topics fill in as its steps are read."""
+
+    def steps() -> Iterator[Step]:
+        with ros_node("robot_annotate_listener") as node:
+            graph, keeper = Graph(node, config, everything=True), Timekeeper()
+            deadline, heard = time.monotonic() + _DISCOVERY_S, False
+            while time.monotonic() < deadline:
+                time.sleep(0.05)
+                graph.poll()
+                keeper.offered = graph.has_clock
+                source.topics.update({name: i.topic for name, i in graph.intakes.items()})
+                batches, clock = graph.drain()
+                if not heard and any(batch.topic.type in topics.SENSOR_TYPES for batch in batches):
+                    deadline, heard = time.monotonic() + seconds, True
+                yield from filter(None, keeper.steps(batches, clock, time.time_ns()))
+            source.hints.update(graph.hints)
+            source.problems += graph.problems
+            source.losses.update({name: i.take_counts()[1] for name, i in graph.intakes.items()})
+            if keeper.waiting:
+                source.problems.append("/clock has a publisher but no messages: unpause it")
+        if not any(topic.type in topics.SENSOR_TYPES for topic in source.topics.values()):
+            raise AnnotateError(
+                "no camera, LiDAR, joint, wrench or TF topic is on the graph: start the robot's "
+                "drivers, and check ROS_DOMAIN_ID. Found: "
+                + (", ".join(source.topics) or "nothing")
+            )
+
+    source = Source("the live graph", {}, steps())
+    return source

@@ -1,0 +1,147 @@
+"""Puts a bag on the graph, with /clock. It must never move a robot."""
+
+from __future__ import annotations
+
+import struct
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import repeat
+from operator import itemgetter
+from typing import Any
+
+from rclpy.duration import Duration
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from robot_annotate.engine.selection import matches
+from robot_annotate.errors import AnnotateError, unknown
+from robot_annotate.model import topics
+from robot_annotate.model.messages import Topic
+from robot_annotate.model.time import MILLISECOND, SECOND
+from robot_annotate.nodes.graph import CLOCK
+from robot_annotate.nodes.interfaces import message_class, recorded_deliveries
+from robot_annotate.storage.bag import Bag
+from robot_annotate.streams.commands import carries_commands
+from robot_annotate.sync.names import is_measured
+
+_LOOK_S = 2.0
+"""For the discovery of a live robot."""
+_SETTLED_S = 1.0
+_CLOCK_NS = (2 * MILLISECOND, 10 * MILLISECOND)
+"""The least and the most bag time between two /clock messages."""
+_MAY_COMMAND = (topics.JOINT_STATE, topics.WRENCH)
+
+
+def is_safe(topic: Topic) -> bool:
+    """Sensors, TF and the operator's commands; not a leader arm, which a follower would obey."""
+    if topic.type in _MAY_COMMAND:
+        return is_measured(topic.name)
+    return topic.type in topics.READ_TYPES or carries_commands(topic.name, topic.type)
+
+
+class Player:
+    """`include` holds patterns of further topics to publish."""
+
+    def __init__(
+        self, node: Any, bag: Bag, include: Sequence[str], say: Callable[[str], object]
+    ) -> None:
+        self._node, self._bag, self._say = node, bag, say
+        for pattern in include:
+            if not any(matches(name, [pattern]) for name in bag.topics):
+                raise AnnotateError(f"in {bag.path} {unknown('topic', pattern, bag.topics)}")
+        present = [t for n, t in bag.topics.items() if bag.counts[n] and n != CLOCK.name]
+        wanted = [t for t in present if is_safe(t) or matches(t.name, include)]
+        self._topics = [topic for topic in wanted if message_class(topic.type)]
+        for topic in wanted:
+            if topic not in self._topics:
+                say(f"warning: {topic.name} is left out: {topic.type} is not installed here")
+        withheld = [t.name for t in present if t not in wanted and not topics.own_name(t.name)]
+        if withheld:
+            say(f"not published, in case they move a robot: {', '.join(withheld)}")
+        if not self._topics:
+            raise AnnotateError(f"{bag.path} has no sensor, TF or command messages to publish")
+        self._publishers: dict[str, Any] = {}
+        self._checked = 0.0
+
+    def play(self, rate: float, loop: bool, wait_s: float, stop: threading.Event) -> None:
+        """Look for a live robot, wait up to `wait_s` for a subscriber, and play."""
+        deadline = time.monotonic() + _LOOK_S
+        while time.monotonic() < deadline and not stop.wait(0.1):
+            self._refuse_live_robot()
+        self._publishers = {topic.name: self._publisher(topic) for topic in (CLOCK, *self._topics)}
+        self._await_subscribers(wait_s, stop)
+        self._say(f"playing {(self._bag.end_ns - self._bag.start_ns) / SECOND:.1f} s at {rate:g}x")
+        while self._play_once(rate, stop) and loop:
+            pass
+        for publisher in self._publishers.values():
+            with suppress(AttributeError, NotImplementedError):  # newer than Humble
+                publisher.wait_for_all_acked(Duration(seconds=2))
+        for warning in self._bag.warnings:
+            self._say(f"warning: {warning}")
+
+    def _refuse_live_robot(self) -> None:
+        self._checked = time.monotonic()
+        sensors = (t.name for t in self._topics if t.type in topics.SENSOR_TYPES)
+        names = [CLOCK.name, *(name for name in sensors if not topics.is_static_tf(name))]
+        node, ours = self._node, bool(self._publishers)
+        if live := [n for n in names if node.count_publishers(node.resolve_topic_name(n)) > ours]:
+            raise AnnotateError(
+                f"refusing to play: something else publishes {', '.join(live)}, so a robot may be "
+                "live. Stop it, or use another ROS_DOMAIN_ID"
+            )
+
+    def _publisher(self, topic: Topic) -> Any:
+        deliveries = recorded_deliveries(topic)
+        large = topic.type in (*topics.CAMERA_TYPES, topics.POINT_CLOUD)
+        qos = QoSProfile(depth=50 if large else 2000)
+        if deliveries and not any(reliable for reliable, _ in deliveries):
+            qos.reliability = ReliabilityPolicy.BEST_EFFORT
+        if topics.is_static_tf(topic.name):
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        elif any(latched for _, latched in deliveries) and not topics.own_name(topic.name):
+            qos.durability, qos.depth = DurabilityPolicy.TRANSIENT_LOCAL, len(deliveries)
+        own = topics.own_name(topic.name)
+        name = own[1:] if own else topic.name
+        return self._node.create_publisher(message_class(topic.type), name, qos)
+
+    def _await_subscribers(self, wait_s: float, stop: threading.Event) -> None:
+        """Until a sensor is heard, and no new subscriber has come for a moment."""
+        began = changed = time.monotonic()
+        sensors = [self._publishers[t.name] for t in self._topics if not topics.own_name(t.name)]
+        counts: list[int] = []
+        while not stop.wait(0.05):
+            now, before = time.monotonic(), counts
+            counts = [publisher.get_subscription_count() for publisher in self._publishers.values()]
+            changed = changed if counts == before else now
+            heard = any(publisher.get_subscription_count() for publisher in sensors)
+            if now - changed > _SETTLED_S if heard else now - began > wait_s:
+                return
+
+    def _play_once(self, rate: float, stop: threading.Event) -> bool:
+        bag, clock = self._bag, self._publishers[CLOCK.name]
+        began, told_ns = time.monotonic(), bag.start_ns - _CLOCK_NS[0]
+
+        def reach(time_ns: int) -> bool:
+            nonlocal told_ns
+            while time_ns - told_ns >= _CLOCK_NS[0] and not stop.is_set():
+                told_ns = min(time_ns, told_ns + round(_CLOCK_NS[1] * max(rate, 1)))
+                due = began + (told_ns - bag.start_ns) / SECOND / rate
+                if (early := due - time.monotonic()) > 0:
+                    stop.wait(early)
+                clock.publish(b"\0\1\0\0" + struct.pack("<iI", *divmod(told_ns, SECOND)))
+                if time.monotonic() - self._checked > 0.5:
+                    self._refuse_live_robot()
+            return not stop.is_set()
+
+        for step in bag.steps({topic.name for topic in self._topics}):
+            messages = [
+                message
+                for topic, times, payloads in step.batches
+                for message in zip(times.tolist(), repeat(self._publishers[topic.name]), payloads)
+            ]
+            for time_ns, publisher, payload in sorted(messages, key=itemgetter(0)):
+                if not reach(time_ns):
+                    return False
+                publisher.publish(bytes(payload))
+        return reach(bag.end_ns + _CLOCK_NS[0])

@@ -1,0 +1,89 @@
+"""Starting and stopping a node."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.parameter import Parameter
+from rclpy.signals import SignalHandlerOptions
+
+from robot_annotate.errors import AnnotateError
+from robot_annotate.model.resources import SHARE
+from robot_annotate.nodes.interfaces import message_class
+
+_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_OTHER_DDS_SETTINGS = ("FASTDDS_BUILTIN_TRANSPORTS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
+DDS_PROFILE = SHARE / "config" / "fastdds.xml"
+
+
+@contextmanager
+def ros_node(name: str, use_sim_time: bool = False) -> Iterator[Any]:
+    """A node, with the command line's `--ros-args` applied."""
+    if message_class("robot_annotate/msg/Event") is None:
+        raise AnnotateError(
+            "this copy of robot_annotate has no ROS messages: build it with colcon and source "
+            "that workspace (see docs/install.md)"
+        )
+    _use_dds_profile()
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        overrides = [Parameter("use_sim_time", value=True)] * use_sim_time
+        node = rclpy.create_node(name, parameter_overrides=overrides)
+    except (RuntimeError, ValueError) as error:
+        raise AnnotateError(f"cannot start ROS: {error}") from None
+    try:
+        # rclpy would take every /clock message through the executor.
+        for subscription in list(node.subscriptions):
+            node.destroy_subscription(subscription)
+        yield node
+    finally:
+        node.destroy_node()
+        rclpy.shutdown()
+
+
+def _use_dds_profile() -> None:
+    chosen = any(os.environ.get(name, "0") not in ("", "0") for name in _OTHER_DDS_SETTINGS)
+    own = any(os.environ.get(name) for name in _PROFILE_VARIABLES)
+    if not own and not chosen and not os.path.exists("DEFAULT_FASTRTPS_PROFILES.xml"):  # noqa: PTH110
+        older = os.environ.get("ROS_DISTRO") in ("humble", "iron", "jazzy")
+        os.environ[_PROFILE_VARIABLES[0 if older else 1]] = str(DDS_PROFILE)
+
+
+@contextmanager
+def spinning(node: Any) -> Iterator[None]:
+    """Run the node's services, parameters and callbacks on another thread."""
+    executor = SingleThreadedExecutor()
+    executor.add_node(node)
+    done = threading.Event()
+
+    def spin() -> None:
+        while not done.is_set():
+            # A client that left before its answer, say, must not end every service.
+            with suppress(Exception):
+                executor.spin_once()
+
+    thread = threading.Thread(target=spin, name="executor", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        executor.wake()
+        thread.join()
+        executor.shutdown()
+
+
+def interrupted() -> threading.Event:
+    """An event that Ctrl-C, a hang-up or a termination sets, however often they come."""
+    event = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda *_: threading.Thread(target=event.set).start())
+    return event

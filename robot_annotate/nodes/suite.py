@@ -1,0 +1,140 @@
+"""The annotator and the recorder on the ROS graph: either alone, or both in one node."""
+
+from __future__ import annotations
+
+import gc
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from robot_annotate.engine.live import Live
+from robot_annotate.model import topics
+from robot_annotate.model.annotations import Segment
+from robot_annotate.model.messages import Batch
+from robot_annotate.model.profiles import load_config, with_topics_renamed
+from robot_annotate.model.status import Status
+from robot_annotate.nodes import diagnostics
+from robot_annotate.nodes.graph import Graph
+from robot_annotate.nodes.interfaces import message_class
+from robot_annotate.nodes.runtime import spinning
+from robot_annotate.nodes.services import Services
+from robot_annotate.streams.codec import decode, encode
+from robot_annotate.streams.typestore import own_topic
+
+_DRAIN_EVERY_S = 0.012
+_DRAIN_TO_RECORD_EVERY_S = 0.04
+"""With no events to be prompt about, fewer and larger drains are cheaper."""
+_POLL_EVERY_S = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    """What the command line or the node's parameters ask for."""
+
+    config: str | None = None
+    output: Path | None = None
+    """None for the annotator alone."""
+    annotate: bool = True
+    start: bool = False
+    page: tuple[str, int] | None = None
+    """Where the live page listens."""
+
+
+def run_suite(
+    node: Any, options: Options, say: Callable[[str], object], stop: threading.Event
+) -> bool:
+    """Run until `stop` is set. Returns whether every episode was written whole."""
+    config = with_topics_renamed(load_config(options.config), node.resolve_topic_name)
+    with ExitStack() as stack:
+        live = Live(config, options.output, options.annotate, options.start, say)
+        suite = _Suite(node, live)
+        stack.enter_context(spinning(node))
+        stack.callback(suite.close)
+        # A full collection, now and then, would otherwise walk all that was imported.
+        gc.collect()
+        gc.freeze()
+        period_s = _DRAIN_EVERY_S if options.annotate else _DRAIN_TO_RECORD_EVERY_S
+        while not stop.is_set():
+            began = time.monotonic()
+            suite.tick(began)
+            time.sleep(max(began + period_s - time.monotonic(), 0.001))
+    return not (live.recorder and any(each.sink.error for each in live.recorder.ended))
+
+
+class _Suite:
+    def __init__(self, node: Any, live: Live) -> None:
+        self._node, self._live = node, live
+        self._graph = Graph(node, live.config, everything=live.recorder is not None)
+        self._polled = self._diagnosed = 0.0
+        published = list(topics.DERIVED if live.annotator else ())
+        if live.recorder:
+            published += topics.STATUS, topics.TAGS, topics.SEGMENTS, topics.INCIDENTS
+            for name in (*topics.COMMANDS, *(() if live.annotator else topics.DERIVED)):
+                self._graph.listen_to_own(name)
+            Services(node, live)
+        self._publishers = {name: self._publisher(name) for name in set(published)}
+        self._diagnostics = node.create_publisher(
+            message_class(diagnostics.TYPE), "/diagnostics", 5
+        )
+        live.listeners.append(self._publish_status)
+
+    def tick(self, now: float) -> None:
+        polling = now - self._polled >= _POLL_EVERY_S
+        if polling:
+            self._polled = now
+            self._poll()
+        batches, clock = self._graph.drain()
+        self._graph.drop_large(batches)
+        if self._live.annotator is None:
+            batches = [kept for batch in batches if (kept := _not_our_own(batch)).payloads]
+        self._publish(self._live.tick(batches, clock, time.time_ns()))
+
+    def close(self) -> None:
+        try:
+            self.tick(time.monotonic())
+        finally:
+            self._publish(self._live.close())
+
+    def _poll(self) -> None:
+        graph, live = self._graph, self._live
+        if graph.poll():
+            live.time.told = self._node.get_parameter("use_sim_time").value
+            live.time.offered = graph.has_clock
+            live.see_graph((i.topic for i in graph.intakes.values()), graph.hints, graph.problems)
+        for intake in graph.intakes.values():
+            if live.recorder and intake.counted and not topics.own_name(intake.topic.name):
+                live.recorder.health.count(intake.topic, *intake.take_counts())
+
+    def _publisher(self, name: str) -> Any:
+        topic = own_topic(name)
+        qos = QoSProfile(depth=1 if topic.latched else 1000)
+        if topic.latched:
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+        return self._node.create_publisher(message_class(topic.type), name[1:], qos)
+
+    def _publish(self, batches: list[Batch]) -> None:
+        for topic, _, payloads in batches:
+            for payload in payloads:
+                self._publishers[topic.name].publish(payload)
+
+    def _publish_status(self, status: Status) -> None:
+        if publisher := self._publishers.get(topics.STATUS):
+            publisher.publish(encode(topics.OWN_TYPES[topics.STATUS], status))
+        if time.monotonic() - self._diagnosed > 0.9:
+            self._diagnosed = time.monotonic()
+            self._diagnostics.publish(diagnostics.encode_diagnostics(status, self._node.get_name()))
+
+
+def _not_our_own(batch: Batch) -> Batch:
+    """A recorder alone hears the operator's segments that it published itself."""
+    if batch.topic.name != topics.SEGMENTS:
+        return batch
+    sources = (decode(batch.topic.type, payload, Segment).source for payload in batch.payloads)
+    rows = [row for row, source in enumerate(sources) if source != "operator"]
+    return Batch(batch.topic, batch.received_ns[rows], [batch.payloads[row] for row in rows])
