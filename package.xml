@@ -29,6 +29,7 @@
 
   <!-- The Python dependencies that rosdep lacks come from pip: see docs/install.md. -->
   <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 

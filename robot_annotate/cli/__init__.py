@@ -15,6 +15,7 @@ from robot_annotate.errors import AnnotateError, printable, unknown
 _VERBS = {
     "Record": {
         "init": "Write a config from a bag or the live graph.",
+        "doctor": "Check the live graph, or a bag, before a session.",
         "run": "Annotate and record the live graph.",
         "tag": "Send one command to the recorder.",
     },

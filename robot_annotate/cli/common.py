@@ -12,6 +12,7 @@ import click
 from robot_annotate.errors import AnnotateError, printable
 
 if TYPE_CHECKING:
+    from robot_annotate.model.findings import Finding
     from robot_annotate.storage.episode import Episode
 
 config_option = click.option(
@@ -50,6 +51,15 @@ def print_table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         click.echo(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_finding(finding: Finding, when: str = "", indent: str = "") -> None:
+    """Print a finding, and under it what to do."""
+    colour = {"pass": "green", "warn": "yellow", "fail": "red"}.get(finding.level)
+    level = click.style(f"{finding.level:<12}", fg=colour)
+    click.echo(f"{indent}{level}  {finding.check:<12}{when}{printable(finding.message)}")
+    if finding.advice:
+        click.echo(f"{indent}{'':26}-> {printable(finding.advice)}")
 
 
 def each_episode(paths: Iterable[Path]) -> Iterator[Episode]:

@@ -83,8 +83,13 @@ def _arm(arm: ArmConfig, ranges: JointRanges) -> Iterator[str]:
         finger = next(filter(GRIPPER_JOINT.search, ranges), None)
         if key == "gripper" and arm.gripper is None and finger:
             low, high = (round(end, 4) for end in ranges[finger])
-            yield from _comment(f"{finger} moved from {low} to {high}. Swap these if need be:")
+            yield from _comment(
+                f"{finger} moved from {low} to {high}. Swap these if need be; `closed` is where "
+                "the fingers meet with nothing between them."
+            )
             yield "# gripper: " + _flow({"joint": finger, "open": high, "closed": low})
+        elif key == "joints" and finger in arm.joints:
+            yield _setting(key, None, meaning)
         else:
             yield _setting(key, getattr(arm, key), meaning)
     yield "# limits: {force: 50, torque: 5}  # above these, force_limit fires"

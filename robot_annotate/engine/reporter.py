@@ -41,7 +41,8 @@ class Reporter:
 
     def acknowledge(self, reply: Reply) -> Reply:
         """Say a reply, and give it its number."""
-        self.say(f"{reply.line}: {'' if reply.accepted else 'refused: '}{reply.message}")
+        answer = f": {'' if reply.accepted else 'refused: '}{reply.message}"
+        self.say(f"> {reply.line}{answer * (reply.message != reply.line)}")
         return replace(reply, sequence=next(self._sequence))
 
     def tell_events(self, derived: Iterable[Batch]) -> None:
@@ -75,7 +76,7 @@ class Reporter:
 
     def _with_recorder(self, status: Status, recorder: Recorder) -> Status:
         disk, recording = recorder.disk, recorder.current
-        if not recording and disk.idle:
+        if not recording and disk.idle and not disk.closed:
             disk.submit(disk.probe)
         streams = recorder.health.report()
         failed = recorder.ended[-1].sink.error if recorder.ended and not recording else ""

@@ -34,6 +34,12 @@ def signals_of(bag: Bag) -> Source:
     return Source(str(bag.path), present, bag.steps(signals))
 
 
+def everything_in(bag: Bag) -> Source:
+    """A bag's messages, but for the product's own."""
+    present = {n: t for n, t in bag.topics.items() if topics.own_name(n) is None}
+    return Source(str(bag.path), present, bag.steps(present), problems=bag.warnings)
+
+
 def survey(source: Source, enough: Callable[[SignalStore], bool] = lambda _: False) -> SignalStore:
     """The topics, joints and frames of a source, read until `enough` says so."""
     store = SignalStore({})

@@ -15,12 +15,11 @@ from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 
 from robot_annotate.errors import AnnotateError
-from robot_annotate.model.resources import SHARE
+from robot_annotate.model.resources import DDS_PROFILE
 from robot_annotate.nodes.interfaces import message_class
 
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 _OTHER_DDS_SETTINGS = ("FASTDDS_BUILTIN_TRANSPORTS", "ROS_DISCOVERY_SERVER", "ROS_LOCALHOST_ONLY")
-DDS_PROFILE = SHARE / "config" / "fastdds.xml"
 
 
 @contextmanager
@@ -67,7 +66,7 @@ def spinning(node: Any) -> Iterator[None]:
         while not done.is_set():
             # A client that left before its answer, say, must not end every service.
             with suppress(Exception):
-                executor.spin_once()
+                executor.spin_once(timeout_sec=2.0)
 
     thread = threading.Thread(target=spin, name="executor", daemon=True)
     thread.start()
@@ -75,9 +74,8 @@ def spinning(node: Any) -> Iterator[None]:
         yield
     finally:
         done.set()
-        executor.wake()
-        thread.join()
         executor.shutdown()
+        thread.join()
 
 
 def interrupted() -> threading.Event:

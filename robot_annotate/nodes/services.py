@@ -35,7 +35,7 @@ class Services:
 
     def _ask(self, command: Command) -> Reply:
         key = uuid.uuid4().hex
-        self._waiting[key] = answer = Future()
+        answer = self._waiting[key] = Future[Reply]()
         self._live.submit(replace(command, id=key))
         try:
             return answer.result(_TIMEOUT_S)

@@ -22,7 +22,7 @@ class ArmSignals:
     sensor_in_tool: Floats | None = None
     """The sensor's 4x4 pose in the tool frame; None when TF does not say."""
     pose: Samples = NO_SAMPLES
-    """The tool in the base frame, whose z is up: the top three rows of its 4x4 matrix, row by row."""
+    """The tool in the base frame, whose z is up: the top three rows of its 4x4 matrix."""
     gripper: Samples = NO_SAMPLES
     """Opening (1 open, 0 closed; not clipped; always finite) and effort (NaN where not sent)."""
     gripper_command: Samples = NO_SAMPLES

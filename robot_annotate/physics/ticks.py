@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -135,7 +136,7 @@ class Ticker:
         cuts = [0, count]
         if has_pose is not None:
             cuts[1:1] = (np.flatnonzero(has_pose[1:count] != has_pose[: count - 1]) + 1).tolist()
-        for begin, end in zip(cuts, cuts[1:], strict=False):
+        for begin, end in pairwise(cuts):
             run = slice(begin, end)
             posed = has_pose is None or bool(has_pose[begin])
             restart, self._had_pose = posed != self._had_pose, posed

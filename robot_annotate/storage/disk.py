@@ -27,6 +27,7 @@ class Disk:
     def __init__(self, folder: Path, reserve_gb: float, live: bool) -> None:
         self.folder = folder
         self.live = live
+        self.closed = False
         self.spare_bytes = -1
         """What is free beyond the reserve; -1 until that is known."""
         self._reserve_bytes = reserve_gb * 1e9 if live else 0
@@ -79,6 +80,7 @@ class Disk:
 
     def close(self) -> None:
         """Wait for every job."""
+        self.closed = True
         self._writer.shutdown()
         self.syncer.shutdown()
 

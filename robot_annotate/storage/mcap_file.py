@@ -64,7 +64,7 @@ class McapFile(BagFile):
         return []
 
     def locate(self, topic: str) -> Times:
-        """A row for each message of a topic: receive time, chunk number, and offset in the chunk."""
+        """A row for each message of a topic: receive time, chunk number, offset in the chunk."""
         channels = self._channels_of(topic)
         tables = [np.empty((0, 3), np.int64)]
         with self.path.open("rb", buffering=0) as file:

@@ -147,7 +147,7 @@ class Session:
                 raise AnnotateError("that was the last subtask")
             else:
                 raise AnnotateError("no subtasks to step through; give a plan, or a task first")
-        done.message = f"{verb} {label}".strip()
+        done.message = f"{verb} {label}" if label else "noted"
         self._add(done, verb, label, text)
 
     def _set(self, done: Decision, key: str, value: str) -> None:

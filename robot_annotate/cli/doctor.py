@@ -1,0 +1,44 @@
+"""robot-annotate doctor"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from robot_annotate.cli.common import config_option, json_option, print_finding, print_json
+
+
+@click.command()
+@click.argument("bag", type=Path, required=False)
+@config_option
+@click.option(
+    "-o", "--output", type=Path, default="episodes", metavar="DIR", help="Whose disk to try."
+)
+@click.option("--seconds", type=click.FloatRange(1, 600), help="To look: 8 live, 60 of a bag.")
+@json_option
+def command(
+    bag: Path | None, config: Path | None, output: Path, seconds: float | None, as_json: bool
+) -> None:
+    """Check a bag, or with no BAG the live graph, before a session.
+
+    Move the arm and work the gripper meanwhile, so that clocks and fingers can be checked.
+    """
+    from robot_annotate.engine.doctor import Doctor
+    from robot_annotate.engine.survey import everything_in
+    from robot_annotate.model.profiles import load_config
+    from robot_annotate.storage.bag import Bag
+
+    loaded = load_config(config)
+    if bag:
+        doctor = Doctor(everything_in(Bag(bag)), loaded, seconds or 60)
+    else:
+        from robot_annotate.nodes.listen import listen
+
+        click.echo("Listening: move the arm, and open and close the gripper.", err=True)
+        doctor = Doctor(listen(loaded, seconds or 8), loaded, float("inf"))
+    findings = list(doctor.findings(output))
+    for finding in findings:
+        (print_json if as_json else print_finding)(finding)
+    sys.exit(any(finding.level == "fail" for finding in findings))

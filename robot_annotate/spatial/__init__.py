@@ -1,0 +1,1 @@
+"""Camera geometry, and the labels that the robot can supply by itself."""
