@@ -5,6 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rosbags.highlevel import AnyReader
+
 from constructed_streams import (
     FRAME_TIMES,
     JOINT_TIMES,
@@ -22,10 +26,6 @@ from constructed_streams import (
     scans,
     wrenches,
 )
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from rosbags.highlevel import AnyReader
-
 from robot_annotate.model.config import Config
 from robot_annotate.model.messages import Topic, merged, single
 from robot_annotate.model.time import MILLISECOND, SECOND

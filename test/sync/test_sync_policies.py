@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from constructed_streams import (
     FRAME_TIMES,
     START,
@@ -15,7 +16,6 @@ from constructed_streams import (
     robot,
     scans,
 )
-
 from robot_annotate.errors import AnnotateError
 from robot_annotate.matching import matcher_factory
 from robot_annotate.model.time import MILLISECOND, SECOND

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from constructed_streams import (
     FRAME_TIMES,
     JOINTS,
@@ -25,7 +26,6 @@ from constructed_streams import (
     time_error,
     wrenches,
 )
-
 from robot_annotate.model import topics
 from robot_annotate.model.config import Config
 from robot_annotate.model.messages import Step

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from constructed_streams import START, instants
 
+from constructed_streams import START, instants
 from robot_annotate.model.time import MILLISECOND, SECOND
 from robot_annotate.streams.samples import Samples
 from robot_annotate.sync.geometry import interpolated, inverted, to_matrices, to_poses

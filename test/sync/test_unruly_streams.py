@@ -4,6 +4,7 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+
 from constructed_streams import (
     FRAME_TIMES,
     JOINT_TIMES,
@@ -24,7 +25,6 @@ from constructed_streams import (
     time_error,
     wrenches,
 )
-
 from robot_annotate.model.messages import merged
 from robot_annotate.model.time import MILLISECOND, SECOND
 
