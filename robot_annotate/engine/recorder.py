@@ -28,7 +28,7 @@ from robot_annotate.storage.disk import Disk
 from robot_annotate.storage.sink import EpisodeSink
 from robot_annotate.streams.codec import encode_batch
 from robot_annotate.streams.documents import Setup, read_document
-from robot_annotate.streams.health import HealthMonitor
+from robot_annotate.streams.health import Counters, HealthMonitor
 from robot_annotate.tagging.session import Session
 from robot_annotate.tagging.take import Take
 
@@ -141,7 +141,7 @@ class Recorder:
 
     def _write(self, recording: Recording, batches: list[Batch]) -> None:
         for dropped in recording.write(batches):
-            self.health.count(dropped.topic, 0, 0, overflow=len(dropped.payloads))
+            self.health.count(dropped.topic, Counters(overflow=len(dropped.payloads)))
 
     def _obey(self, command: Command) -> None:
         reply = Reply(id=command.id, line=command.line[:200], verb=command.verb[:20])

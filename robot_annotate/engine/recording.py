@@ -52,9 +52,10 @@ class Recording:
                 notes += own
             else:
                 (notes if batch.topic.name.startswith(topics.PREFIX) else raw).append(batch)
-        if notes:
-            self.sink.write(notes, droppable=False)
-        return raw if raw and not self.sink.write(raw) else []
+        if not (raw or notes) or self.sink.write(notes + raw):
+            return []
+        self.sink.write(notes, droppable=False)
+        return raw
 
     def tag(self, tags: Sequence[Tag]) -> None:
         """Store accepted commands: in the recording, or in the journal once the take has ended."""

@@ -13,6 +13,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from robot_annotate.model import topics
 from robot_annotate.model.messages import Batch, Topic
+from robot_annotate.streams.health import Counters
 
 Delivery = tuple[bool, bool]
 """Whether a publisher is reliable, and whether it is latched."""
@@ -32,7 +33,7 @@ class Intake:
     def __init__(self, node: Any, name: str, message_class: Any, topic: Topic) -> None:
         self.topic = topic
         self.publishers = 0
-        self.counted = self._lost = self._overflow = 0
+        self._counted = self._uncounted = self._lost = self._overflow = 0
         self.heard = False
         """Whether anything came since the caller last cleared this."""
         self._node, self._name, self._class = node, name, message_class
@@ -88,10 +89,10 @@ class Intake:
             taken.sort(key=lambda message: message[1]["received_timestamp"])
         return Batch(self.topic, np.array(ordered, np.int64), [payload for payload, _ in taken])
 
-    def take_counts(self) -> tuple[int, int, int]:
-        """Since the last call: messages whose numbers were checked, lost ones and overflowed."""
-        counts = self.counted, self._lost, self._overflow
-        self.counted = self._lost = self._overflow = 0
+    def take_counts(self) -> Counters:
+        """What sequence numbers have shown since the last call."""
+        counts = Counters(0, self._lost, self._overflow, self._counted, self._uncounted)
+        self._counted = self._uncounted = self._lost = self._overflow = 0
         return counts
 
     def _unseen(self, taken: list[Any]) -> list[Any]:
@@ -109,6 +110,7 @@ class Intake:
         """Numbers tell only with one publisher, and only where the middleware gives them."""
         last = taken[-1][1].get(_SEQUENCE)
         if last is None or self.publishers != 1 or len(self._takes) > 1:
+            self._uncounted += len(taken)
             return
         before = taken[0][1][_SEQUENCE] - 1 if self._sequence is None else self._sequence
         self._sequence = last
@@ -121,4 +123,4 @@ class Intake:
                 self._overflow += missing
             else:
                 self._lost += missing
-        self.counted += len(taken)
+        self._counted += len(taken)

@@ -35,7 +35,7 @@ def listen(config: Config, seconds: float) -> Source:
                 yield from filter(None, keeper.steps(batches, clock, time.time_ns()))
             source.hints.update(graph.hints)
             source.problems += graph.problems
-            source.losses.update({name: i.take_counts()[1] for name, i in graph.intakes.items()})
+            source.losses.update({name: i.take_counts().lost for name, i in graph.intakes.items()})
             if keeper.waiting:
                 source.problems.append("/clock has a publisher but no messages: unpause it")
         if not any(topic.type in topics.SENSOR_TYPES for topic in source.topics.values()):

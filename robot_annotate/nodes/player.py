@@ -25,7 +25,7 @@ from robot_annotate.storage.bag import Bag
 from robot_annotate.streams.commands import carries_commands
 from robot_annotate.sync.names import is_measured
 
-_LOOK_S = 2.0
+_LOOK_S = 3.5
 """For the discovery of a live robot."""
 _SETTLED_S = 1.0
 _CLOCK_NS = (2 * MILLISECOND, 10 * MILLISECOND)
@@ -66,9 +66,6 @@ class Player:
 
     def play(self, rate: float, loop: bool, wait_s: float, stop: threading.Event) -> None:
         """Look for a live robot, wait up to `wait_s` for a subscriber, and play."""
-        deadline = time.monotonic() + _LOOK_S
-        while time.monotonic() < deadline and not stop.wait(0.1):
-            self._refuse_live_robot()
         self._publishers = {topic.name: self._publisher(topic) for topic in (CLOCK, *self._topics)}
         self._await_subscribers(wait_s, stop)
         self._say(f"playing {(self._bag.end_ns - self._bag.start_ns) / SECOND:.1f} s at {rate:g}x")
@@ -84,8 +81,8 @@ class Player:
         self._checked = time.monotonic()
         sensors = (t.name for t in self._topics if t.type in topics.SENSOR_TYPES)
         names = [CLOCK.name, *(name for name in sensors if not topics.is_static_tf(name))]
-        node, ours = self._node, bool(self._publishers)
-        if live := [n for n in names if node.count_publishers(node.resolve_topic_name(n)) > ours]:
+        node = self._node
+        if live := [n for n in names if node.count_publishers(node.resolve_topic_name(n)) > 1]:
             raise AnnotateError(
                 f"refusing to play: something else publishes {', '.join(live)}, so a robot may be "
                 "live. Stop it, or use another ROS_DOMAIN_ID"
@@ -115,7 +112,9 @@ class Player:
             counts = [publisher.get_subscription_count() for publisher in self._publishers.values()]
             changed = changed if counts == before else now
             heard = any(publisher.get_subscription_count() for publisher in sensors)
-            if now - changed > _SETTLED_S if heard else now - began > wait_s:
+            self._refuse_live_robot()
+            settled = now - changed > _SETTLED_S if heard else now - began > wait_s
+            if settled and now - began > _LOOK_S:
                 return
 
     def _play_once(self, rate: float, stop: threading.Event) -> bool:

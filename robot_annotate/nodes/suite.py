@@ -103,13 +103,13 @@ class _Suite:
 
     def _poll(self) -> None:
         graph, live = self._graph, self._live
+        for intake in graph.intakes.values():
+            if intake.heard and live.recorder and intake.topic.name not in topics.OWN_TYPES:
+                live.recorder.health.count(intake.topic, intake.take_counts())
         if graph.poll():
             live.time.told = self._node.get_parameter("use_sim_time").value
             live.time.offered = graph.has_clock
             live.see_graph((i.topic for i in graph.intakes.values()), graph.hints, graph.problems)
-        for intake in graph.intakes.values():
-            if live.recorder and intake.counted and not topics.own_name(intake.topic.name):
-                live.recorder.health.count(intake.topic, *intake.take_counts())
 
     def _publisher(self, name: str) -> Any:
         topic = own_topic(name)

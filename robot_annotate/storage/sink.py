@@ -86,8 +86,8 @@ class EpisodeSink:
             return
         self._writer.write(batches)
         if self._marker and time.monotonic() - self._synced > _SYNC_EVERY_S:
-            self._writer.folder.stat()  # writes to a folder that has gone still succeed
             self.error = self._disk.probe()
+            self._writer.folder.stat()  # writes to a folder that has gone still succeed
             if self._sync is None or self._sync.done():
                 descriptors = self._writer.descriptors()
                 if self._sync is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -35,14 +36,15 @@ class Counters(NamedTuple):
     messages: int = 0
     lost: int = 0
     overflow: int = 0
+    counted: int = 0
     uncounted: int = 0
-    """Messages whose neighbours may have been lost unnoticed."""
+    """Messages whose sequence numbers did, and did not, show whether others were lost."""
 
 
 class _Stream:
     def __init__(self, topic: Topic) -> None:
         self.topic = topic
-        self.messages = self.lost = self.overflow = self.counted = 0
+        self.messages = self.lost = self.overflow = self.counted = self.uncounted = 0
         self.last_ns: int | None = None
         self.period_ns = 0.0
         self.frozen = False
@@ -62,6 +64,8 @@ class _Stream:
         gaps = edges[1:] - edges[:-1]
         if not len(gaps):
             return []
+        if not self.period_ns and len(gaps) > 2:
+            self.period_ns = float(np.median(gaps))
         silent = gaps > self.patience_ns
         # One long gap is a stall; a stream with nothing but long gaps has become slower.
         usual = gaps[~silent] if not silent.all() else np.minimum(gaps, 2 * self.patience_ns)
@@ -143,10 +147,12 @@ class HealthMonitor:
         reports, self._reports = self._reports, []
         return self._log.update(reports, step.until_ns)
 
-    def count(self, topic: Topic, messages: int, lost: int, overflow: int = 0) -> None:
-        """Say that sequence numbers showed so many lost, here or before, among so many messages."""
+    def count(self, topic: Topic, counts: Counters) -> None:
+        """Add what the intake or the disk's queue has counted; `messages` is not used."""
         stream = self._stream(topic)
-        stream.counted += messages
+        _, lost, overflow, counted, uncounted = counts
+        stream.counted += counted
+        stream.uncounted += uncounted
         stream.lost += lost
         stream.overflow += overflow
         for kind, count, detail in (
@@ -171,7 +177,7 @@ class HealthMonitor:
     def counters(self) -> dict[str, Counters]:
         """The totals so far, for `report` to count from."""
         return {
-            name: Counters(s.messages, s.lost, s.overflow, s.messages - s.counted)
+            name: Counters(s.messages, s.lost, s.overflow, s.counted, s.uncounted)
             for name, s in self._streams.items()
         }
 
@@ -181,8 +187,8 @@ class HealthMonitor:
         report = []
         for name in dict.fromkeys((*self.required, *sorted(totals))):
             now, then = totals.get(name, Counters()), (since or {}).get(name, Counters())
-            messages, lost, overflow, uncounted = (a - b for a, b in zip(now, then, strict=True))
-            lost = lost if lost or (messages and uncounted <= 0) else -1
+            messages, lost, overflow, _, uncounted = map(sub, now, then)
+            lost = lost if lost or (now.counted and not uncounted) else -1
             state = self._state(name)
             report.append(replace(state, messages=messages, lost=lost, overflow=overflow))
         return report

@@ -129,7 +129,7 @@ class SignalStore:
         self.transforms.forget(before_ns)
 
     def _times(self, name: str, keys: tuple[Any, ...], stamps: Times, received: Times) -> Times:
-        # Publishers that share a topic have clocks of their own, and are told apart by their keys.
+        # Publishers that share a topic have clocks of their own, and are told apart by layout.
         if (name, keys) not in self._clocks:
             self._clocks[name, keys] = StreamClock(to_ns(self._offsets.get(name, 0.0)))
         clock = self._clocks[name, keys]
@@ -154,12 +154,12 @@ class SignalStore:
                 continue
             stamps = layout.stamps(words, stamp_columns)
             if stamps.shape[1] == 1 or not np.count_nonzero(stamps != stamps[:, :1]):
-                times = self._times(name, keys, stamps[:, 0], received)
+                times = self._times(name, (layout,), stamps[:, 0], received)
                 parts.append((keys, Samples(times, received, values)))
                 continue
             for index, pose in enumerate(np.split(values, len(keys), axis=1)):
                 key = keys[index : index + 1]
-                times = self._times(name, key, stamps[:, index], received)
+                times = self._times(name, (layout, index), stamps[:, index], received)
                 parts.append((key, Samples(times, received, pose)))
         return parts
 

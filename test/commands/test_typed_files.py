@@ -42,7 +42,7 @@ def test_words_that_yaml_takes_for_booleans_are_labels(tmp_path):
         (CLEAN + "arms: {}\n", "line 6.*given twice, first on line 1"),
         ("arms:\n\tarm: {}", "not tabs"),
         ("sync: {tolerance: 5ms}", "with no unit"),
-        ("context: " + "[" * 1000, "nested deeper"),
+        ("context: " + "[" * 100, "nested deeper"),
         ("#" * 300_000, "larger than the limit"),
         ("arms: {a: {calibration: {" + BOMB.replace("\n", ", ") + "}}}", "aliases expand"),
         ("context: {a: caf\xe9}".encode("latin-1"), "UTF-8"),
