@@ -19,14 +19,25 @@ from robot_annotate.physics.grasp import GraspDetector
 from robot_annotate.physics.observer import WrenchObserver
 from robot_annotate.physics.plugins import find_plugins
 from robot_annotate.physics.primitives import PrimitiveDetector
+from robot_annotate.physics.efforts import EffortContact
+from robot_annotate.physics.tactile import Tactile
+from robot_annotate.physics.limits import LimitDetector
+from robot_annotate.physics.jam import JamDetector
+from robot_annotate.physics.anomaly import AnomalyDetector
+from robot_annotate.physics.motion import MotionTracker
 from robot_annotate.physics.signals import ArmSignals
 from robot_annotate.streams.samples import Samples
 
 BUILT_IN: dict[str, Callable[[], Detector]] = {
     "fingers": Fingers,
     "wrench": WrenchObserver,
+    "efforts": EffortContact,
+    "tactile": Tactile,
     "contact": ContactDetector,
     "grasp": GraspDetector,
+    "limits": LimitDetector,
+    "jam": JamDetector,
+    "anomaly": AnomalyDetector,
     "primitives": PrimitiveDetector,
 }
 """In the order that they run: each sees what those before it decided."""
@@ -51,11 +62,14 @@ class ArmPhysics:
         self.faults: dict[str, str] = {}
         """Why a detector stopped, by its name."""
         self._detectors: dict[str, Detector] = {}
+        self._tracker = MotionTracker()
         self._seen: set[str] = set()
         self._since_ns = 0
         self._newest_ns = 0
         self._model_due_ns = NEVER
         states = resume.state if resume else {}
+        if config.calibration and "wrench" not in states:
+            states = {"wrench": config.calibration}
         for key, make in {**BUILT_IN, **find_plugins(plugins, BUILT_IN)}.items():
             try:
                 self._detectors[key] = detector = make()
@@ -107,7 +121,7 @@ class ArmPhysics:
             efforts = signals.joints.values[:, 2::3]
             if (np.abs(efforts) > 0).any():
                 self._seen.add("joint_effort")
-        step = Step(self.config, signals)
+        step = Step(self.config, signals, self._tracker.update(signals))
         decided: list[Event | Segment] = []
         for key, detector in tuple(self._detectors.items()):
             try:

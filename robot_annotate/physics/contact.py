@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Set
-from typing import cast
+from typing import Any, cast
 
 from robot_annotate.model.annotations import Event, Evidence
 from robot_annotate.physics.detector import Detector, Step
@@ -13,32 +13,48 @@ _IMPACT_M_S = 0.07
 _IMPACT_RISE_S = 0.05
 _SLIDE_M = 0.015
 _SLIDE_M_S = 0.01
+_CONFIDENCE = {"wrench": 0.9, "tactile": 0.8, "joint efforts": 0.5}
 
 
 class ContactDetector(Detector):
-    """Words the wrench observer's findings as `contact_start` and `contact_end`."""
+    """One contact lasts from when any source feels it until none does."""
+
+    def __init__(self) -> None:
+        self._sources: set[str] = set()
+        self._ending: Evidence = {}
 
     def update(self, step: Step) -> list[Event]:
         events = []
         for cue in step.cues:
+            source = str(cue.evidence.get("source", "wrench"))
             figures = cast("dict[str, float]", cue.evidence)
             if cue.kind == "touched":
-                confidence = _confidence(figures["force_N"], figures["noise_N"])
-                events.append(cue.event("contact_start", confidence))
-            elif cue.kind == "untouched":
-                evidence: Evidence = {"kind": _kind(figures), **cue.evidence}
-                events.append(cue.event("contact_end", 0.9, evidence))
+                if not self._sources:
+                    margin = 1 - figures["noise_N"] / figures["force_N"] if source == "wrench" else 0
+                    confidence = min(max(margin, 0.5), 0.99) if margin else _CONFIDENCE[source]
+                    events.append(cue.event("contact_start", round(confidence, 2)))
+                self._sources.add(source)
+            elif cue.kind == "untouched" and source in self._sources:
+                self._sources.remove(source)
+                if source == "wrench" or not self._ending:
+                    self._ending = {"kind": _kind(figures)} if source == "wrench" else {}
+                    self._ending |= cue.evidence
+                if not self._sources:
+                    events.append(cue.event("contact_end", _CONFIDENCE[source], self._ending))
+                    self._ending = {}
         return events
+
+    def state(self) -> Any:
+        return "wrench" in self._sources
+
+    def resume(self, state: Any) -> None:
+        self._sources = {"wrench"} if state else set()
 
     def unobservable(self, seen: Set[str]) -> dict[str, str]:
         if seen & {"wrench", "tactile", "joint_effort"}:
             return {}
         reason = "the arm has no wrench, joint efforts or tactile array"
         return {"contact_start": reason, "contact_end": reason}
-
-
-def _confidence(force: float, noise: float) -> float:
-    return round(min(max(1 - noise / force, 0.5), 0.99), 2)
 
 
 def _kind(figures: dict[str, float]) -> str:

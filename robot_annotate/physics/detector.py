@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from robot_annotate.model.annotations import Event, Evidence, Segment
 from robot_annotate.model.config import ArmConfig
+from robot_annotate.physics.motion import Motion
 from robot_annotate.physics.signals import ArmSignals
 from robot_annotate.streams.samples import NO_SAMPLES, Samples
 
@@ -43,6 +44,8 @@ class Step:
 
     config: ArmConfig
     signals: ArmSignals
+    motions: list[Motion]
+    """The tool's position and speed, twenty times a second."""
     external: Samples = NO_SAMPLES
     """Force (N) and torque (N m) with bias, gravity, inertia and a carried object taken out.
 

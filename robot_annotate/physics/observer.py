@@ -101,25 +101,38 @@ class WrenchObserver(Detector):
         trace = self._trace
         if cue.kind == "closing":
             self._handling_until_ns = NEVER
-        elif cue.kind in ("blocked", "stopped"):
+        elif cue.kind == "stopped":
             self._handling_until_ns = 0
             self._gripping = True
             if self._payload is None or self._payload.weight < 0.3:
                 self._unload()
                 then = max(cue.stamp_ns // TICK_NS - trace.offset, row - 80)
                 self._pick = Pick(cue.stamp_ns, trace.position(min(then, row - 1)).tolist())
-        elif cue.kind == "paused":
-            self._handling_until_ns = 0
-        elif cue.kind in ("opening", "closed"):
+        elif cue.kind in ("opening", "closed", "forget"):
             self._handling_until_ns = 0
             if self._gripping:
                 self._handling_until_ns = trace.stamp_ns(row) + _LET_GO_NS
                 if self._touch and self._payload:
-                    self._end_touch(row, max(cue.stamp_ns, self._touch.start_ns + TICK_NS))
+                    self._let_go(self._touch, row, cue.stamp_ns)
             self._gripping, self._pick = False, None
             if self._payload:
                 self._unload()
                 self._deaf_until_ns = trace.stamp_ns(row + REACH)
+
+    def _let_go(self, touch: Touch, row: int, opened_ns: int) -> None:
+        """The fingers have left an object that was set down. The force says when, if it can."""
+        trace = self._trace
+        assert self._empty
+        past = slice(row - 3 * BLOCK, row)
+        felt = trace.residual[FINE, past, :3] + trace.smooth[past, :REGRESSORS] @ (
+            self._model.weights[:, :3] - self._empty.weights[:, :3]
+        )
+        sizes = np.linalg.norm(felt, axis=1)
+        loaded = np.flatnonzero(sizes > max(LEAST_CONTACT_N, 0.3 * sizes.max(), touch.threshold))
+        last_ns = trace.stamp_ns(past.start + int(loaded[-1]) - 1) if len(loaded) else 0
+        if last_ns < trace.stamp_ns(row - 2):
+            end_ns = last_ns if last_ns > opened_ns - _LET_GO_NS // 2 else opened_ns
+            self._end_touch(row, max(end_ns, touch.start_ns + TICK_NS))
 
     def _unload(self) -> None:
         if self._empty:
@@ -299,6 +312,7 @@ class WrenchObserver(Detector):
         self._model.age(_BLOCK_S, speed)
         if self._empty:
             self._empty.age(_BLOCK_S, speed)
+        self._tell_load(row)
         if self._lost:
             self._lost = False
             self._unload()
@@ -318,6 +332,19 @@ class WrenchObserver(Detector):
             self._free_from_ns = stamp_ns
         else:
             self._learn(row + 1 - _HOLD_BACK)
+
+    def _tell_load(self, row: int) -> None:
+        trace, block = self._trace, slice(row + 1 - BLOCK, row + 1)
+        evidence: Evidence = {}
+        if self._touch:
+            evidence["force_N"] = math.hypot(*trace.residual[COARSE, row, :3].tolist())
+            if trace.has_pose:
+                evidence["position_m"] = trace.position(row).tolist()
+        elif trace.stamp_ns(block.start) > self._free_from_ns and not self._pick:
+            shaking = (trace.residual[FINE, block, :3] - trace.residual[COARSE, block, :3]).ravel()
+            evidence["vibration_N"] = math.sqrt(shaking @ shaking / BLOCK)
+        if evidence:
+            self._say("load", trace.stamp_ns(row), row, evidence)
 
     def _weigh(self, row: int) -> None:
         trace = self._trace

@@ -66,7 +66,7 @@ class PrimitiveDetector(Detector):
     """
 
     def __init__(self) -> None:
-        self._tracker, self._openings = MotionTracker(), Thinner()
+        self._openings = Thinner()
         self._fingers = FingerStrokes()
         self._strokes: Strokes | None = None
         self._is = _Situation()
@@ -81,7 +81,7 @@ class PrimitiveDetector(Detector):
     def update(self, step: Step) -> list[Segment]:
         inputs: list[tuple[Any, ...]] = [
             *self._openings.take(step.signals.gripper),
-            *self._tracker.update(step.signals),
+            *step.motions,
         ]
         if step.events:
             inputs += [(event.received_ns, event) for event in step.events]

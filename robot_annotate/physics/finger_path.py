@@ -1,0 +1,116 @@
+"""The last moments of the fingers' opening, read through repeats, coarse steps and gaps."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from itertools import pairwise
+from statistics import median
+
+from robot_annotate.model.time import MILLISECOND, SECOND
+
+SLOWEST_NS = 110 * MILLISECOND
+"""The longest time between fresh values that a driver is expected to take."""
+_WINDOW_NS = 50 * MILLISECOND
+_KEPT = 400
+_CRUISING = 0.8
+"""Fingers that fall below this share of their speed have met something soft."""
+_ABRUPT = 0.4
+_SOFTEST_NS = 600 * MILLISECOND
+
+
+class FingerPath:
+    """Speeds are openings a second, and positive when closing."""
+
+    def __init__(self) -> None:
+        self.stamps: list[int] = []
+        self.openings: list[float] = []
+        self._fresh: list[tuple[int, float]] = []
+        """The first and each changed value. Between these, a driver only repeats itself."""
+        self.period_ns = SLOWEST_NS
+
+    def add(self, stamp_ns: int, opening: float) -> None:
+        """Take the next sample."""
+        if not self.openings or opening != self.openings[-1]:
+            self._fresh.append((stamp_ns, opening))
+        self.stamps.append(stamp_ns)
+        self.openings.append(opening)
+        if len(self.stamps) > 2 * _KEPT:
+            del self.stamps[:-_KEPT], self.openings[:-_KEPT], self._fresh[:-_KEPT]
+
+    def learn_period(self, since_ns: int) -> None:
+        """Learn how often values are fresh, from a motion that began at this time."""
+        recent = [stamp for stamp, _ in self._fresh[-6:] if stamp > since_ns]
+        if len(recent) > 2:
+            self.period_ns = min(int(median(b - a for a, b in pairwise(recent))), SLOWEST_NS)
+
+    @property
+    def window_ns(self) -> int:
+        """Long enough to hold a fresh value."""
+        return max(_WINDOW_NS, self.period_ns * 5 // 4 + 10 * MILLISECOND)
+
+    def speed(self) -> float:
+        """Over the last window."""
+        then = max(bisect_right(self.stamps, self.stamps[-1] - self.window_ns) - 1, 0)
+        elapsed_ns = max(self.stamps[-1] - self.stamps[then], self.window_ns)
+        return (self.openings[then] - self.openings[-1]) * SECOND / elapsed_ns
+
+    def cruise(self, since_ns: int) -> float:
+        """The usual speed of the closing that began at this time, as it last was."""
+        speeds = sorted(speed for speed, _ in self._spans(since_ns))
+        return speeds[len(speeds) * 3 // 4] if speeds else 0.0
+
+    def knee(self, since_ns: int) -> tuple[int, float]:
+        """When, and at what opening, a closing that has now slowed met something."""
+        spans, fresh, cruise = self._spans(since_ns), self._fresh, self.cruise(since_ns)
+        if cruise <= 0:
+            return fresh[-1]
+        moving = [span for span in spans if span[0] >= _ABRUPT * cruise]
+        last = next(span for span in reversed(spans) if span[0] >= _CRUISING * cruise)
+        tail = fresh[moving[-1][1]][1] - fresh[-1][1]
+        # A stroke may slow down by itself before it meets something hard.
+        gentle = fresh[moving[-1][1]][0] - fresh[last[1]][0] > 2 * _WINDOW_NS
+        speed, index = moving[-1] if gentle and tail < cruise * 0.01 else last
+        stamp_ns, opening = fresh[index]
+        if index + 1 == len(fresh) or self.period_ns < _WINDOW_NS // 2:
+            early_ns = round(max(1 - speed / cruise, 0) * max(self.period_ns, _WINDOW_NS))
+            return stamp_ns - early_ns, opening
+        after_ns, reached = fresh[index + 1]
+        travel = max(opening - reached, 0.0) / 2
+        return min(stamp_ns + round(travel / speed * SECOND), after_ns), opening - travel
+
+    def crossing(self, level: float, rising: bool) -> int:
+        """When the present motion passed an opening."""
+        fresh, sign = self._fresh, 1 if rising else -1
+        index = len(fresh) - 1
+        while index > 1 and (fresh[index - 1][1] - level) * sign > 0:
+            index -= 1
+        (before_ns, before), (after_ns, after) = fresh[max(index - 1, 0)], fresh[index]
+        before_ns = max(before_ns, after_ns - self.period_ns)
+        share = min(max((level - before) / ((after - before) or 1), 0.0), 1.0)
+        crossed_ns = before_ns + round((after_ns - before_ns) * share)
+        if index + 1 < len(fresh) and (pace := (fresh[index + 1][1] - after) * sign) > 0:
+            # The motion may have begun late in that interval; the next one gives its speed.
+            back_ns = (after - level) * sign / pace * (fresh[index + 1][0] - after_ns)
+            return max(after_ns - round(back_ns), crossed_ns)
+        return crossed_ns
+
+    def arrival(self, level: float, speed: float) -> int:
+        """When fingers that were closing at this speed reached an opening, and stopped."""
+        (before_ns, before), (after_ns, _) = self._fresh[-2:]
+        before_ns = max(before_ns, after_ns - SLOWEST_NS)
+        return min(before_ns + round((before - level) / max(speed, 1e-3) * SECOND), after_ns)
+
+    def _spans(self, since_ns: int) -> list[tuple[float, int]]:
+        """The speed up to each fresh value of a closing, with that value's index."""
+        fresh = self._fresh
+        first = bisect_left(fresh, (max(since_ns, fresh[-1][0] - _SOFTEST_NS),))
+        spans, then = [], max(first - 1, 0)
+        for index in range(then + 1, len(fresh)):
+            stamp_ns, opening = fresh[index]
+            while stamp_ns - fresh[then + 1][0] >= _WINDOW_NS:
+                then += 1
+            began_ns = max(fresh[then][0], fresh[then + 1][0] - max(self.period_ns, _WINDOW_NS))
+            if fresh[then][0] >= since_ns:
+                began_ns = fresh[then][0]
+            spans.append(((fresh[then][1] - opening) * SECOND / (stamp_ns - began_ns), index))
+        return spans
