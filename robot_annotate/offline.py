@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from robot_annotate.engine.annotator import Annotator
 from robot_annotate.engine.recorder import Recorder
 from robot_annotate.engine.recording import Recording
-from robot_annotate.engine.survey import signals_of, survey
+from robot_annotate.engine.survey import refuse_wrong_names
 from robot_annotate.errors import AnnotateError
 from robot_annotate.model import topics
 from robot_annotate.model.annotations import ArmModel, Tag
@@ -39,7 +39,6 @@ from robot_annotate.storage.sink import EpisodeSink, timestamp
 from robot_annotate.streams.codec import decode_batch, encode_batch
 from robot_annotate.streams.commands import carries_commands, commands_in
 from robot_annotate.streams.documents import encode_document, read_models
-from robot_annotate.sync.mistakes import wrong_names, wrong_topics
 
 _NAMESPACE = uuid.UUID("6f0c6f52-5a0e-4c59-9d0b-0b6a1f0f7c11")
 _RECORDERS_INCIDENTS = ("lost", "overflow")
@@ -88,16 +87,6 @@ def replay_bag(
     except OSError as error:
         raise AnnotateError(f"cannot use {error.filename or output}: {error.strerror}") from None
     return Replayed(episodes[::-1], [*bag.warnings, *run.warnings])
-
-
-def refuse_wrong_names(bag: Bag, config: Config) -> None:
-    """Raise an error that lists what does exist, if the config names something that does not."""
-    mistakes = wrong_topics(config, {name: topic.type for name, topic in bag.topics.items()})
-    if not mistakes and config.arms:
-        store = survey(signals_of(bag), lambda seen: not wrong_names(config, seen, strict=True))
-        mistakes = wrong_names(config, store)
-    if mistakes and not any("truncated" in warning for warning in bag.warnings):
-        raise AnnotateError(f"the config does not fit {bag.path}:\n  " + "\n  ".join(mistakes))
 
 
 def _fingerprint(bag: Bag, config: Config | None) -> str:

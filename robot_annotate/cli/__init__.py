@@ -16,6 +16,7 @@ _VERBS = {
     "Record": {
         "init": "Write a config from a bag or the live graph.",
         "doctor": "Check the live graph, or a bag, before a session.",
+        "calibrate": "Fit the wrench model from a bag of free motion.",
         "run": "Annotate and record the live graph.",
         "tag": "Send one command to the recorder.",
     },

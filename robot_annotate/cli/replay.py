@@ -53,7 +53,10 @@ def command(paths: tuple[Path, ...], config: Path | None, output: Path) -> None:
         for done, bag in enumerate(bags):
             try:
                 result = replay_bag(
-                    bag, output, loaded, lambda share, done=done: bar.update(done + share - bar.n)
+                    bag,
+                    output,
+                    loaded,
+                    lambda share, done=done: bar.update(done + share - bar.n),  # type: ignore[misc]
                 )
             except AnnotateError as error:
                 errors.append(str(error))

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from robot_annotate.errors import AnnotateError
 from robot_annotate.model import topics
+from robot_annotate.model.config import Config
 from robot_annotate.model.messages import Step, Topic
 from robot_annotate.model.time import SECOND
 from robot_annotate.storage.bag import Bag
+from robot_annotate.sync.mistakes import wrong_names, wrong_topics
 from robot_annotate.sync.signal_store import SignalStore
 
 SIGNAL_TYPES = (topics.JOINT_STATE, topics.TF, topics.WRENCH)
@@ -51,3 +54,13 @@ def survey(source: Source, enough: Callable[[SignalStore], bool] = lambda _: Fal
     for topic in source.topics.values():
         store.announce(topic)
     return store
+
+
+def refuse_wrong_names(bag: Bag, config: Config) -> None:
+    """Raise an error that lists what does exist, if the config names something that does not."""
+    mistakes = wrong_topics(config, {name: topic.type for name, topic in bag.topics.items()})
+    if not mistakes and config.arms:
+        store = survey(signals_of(bag), lambda seen: not wrong_names(config, seen, strict=True))
+        mistakes = wrong_names(config, store)
+    if mistakes and not any("truncated" in warning for warning in bag.warnings):
+        raise AnnotateError(f"the config does not fit {bag.path}:\n  " + "\n  ".join(mistakes))

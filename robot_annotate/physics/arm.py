@@ -12,20 +12,20 @@ from msgspec import structs
 from robot_annotate.model.annotations import ArmModel, Event, Segment
 from robot_annotate.model.config import ArmConfig
 from robot_annotate.model.time import NEVER, SECOND
+from robot_annotate.physics.anomaly import AnomalyDetector
 from robot_annotate.physics.contact import ContactDetector
 from robot_annotate.physics.detector import Detector, Step
+from robot_annotate.physics.efforts import EffortContact
 from robot_annotate.physics.fingers import Fingers
 from robot_annotate.physics.grasp import GraspDetector
+from robot_annotate.physics.jam import JamDetector
+from robot_annotate.physics.limits import LimitDetector
+from robot_annotate.physics.motion import MotionTracker
 from robot_annotate.physics.observer import WrenchObserver
 from robot_annotate.physics.plugins import find_plugins
 from robot_annotate.physics.primitives import PrimitiveDetector
-from robot_annotate.physics.efforts import EffortContact
-from robot_annotate.physics.tactile import Tactile
-from robot_annotate.physics.limits import LimitDetector
-from robot_annotate.physics.jam import JamDetector
-from robot_annotate.physics.anomaly import AnomalyDetector
-from robot_annotate.physics.motion import MotionTracker
 from robot_annotate.physics.signals import ArmSignals
+from robot_annotate.physics.tactile import Tactile
 from robot_annotate.streams.samples import Samples
 
 BUILT_IN: dict[str, Callable[[], Detector]] = {

@@ -30,7 +30,9 @@ class ContactDetector(Detector):
             figures = cast("dict[str, float]", cue.evidence)
             if cue.kind == "touched":
                 if not self._sources:
-                    margin = 1 - figures["noise_N"] / figures["force_N"] if source == "wrench" else 0
+                    margin = (
+                        1 - figures["noise_N"] / figures["force_N"] if source == "wrench" else 0
+                    )
                     confidence = min(max(margin, 0.5), 0.99) if margin else _CONFIDENCE[source]
                     events.append(cue.event("contact_start", round(confidence, 2)))
                 self._sources.add(source)

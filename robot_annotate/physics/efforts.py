@@ -53,7 +53,9 @@ class EffortContact(Detector):
     def update(self, step: Step) -> tuple[()]:
         if step.config.wrench is not None:
             return ()
-        grips = [(c.received_ns, c) for c in step.cues if c.kind in ("stopped", "closing", "opening")]
+        grips = [
+            (c.received_ns, c) for c in step.cues if c.kind in ("stopped", "closing", "opening")
+        ]
         for item in sorted([*grips, *self._thinner.take(step.signals.joints)], key=itemgetter(0)):
             if len(item) == 2:
                 # Taking up or letting go of a weight changes the efforts as a contact would.
@@ -75,7 +77,9 @@ class EffortContact(Detector):
         spans = np.diff(stamps[::middle]) / SECOND
         before, after = np.diff(angles[::middle], axis=0) / spans[:, None]
         speed, angle = (before + after) / 2, angles[middle]
-        sliding = _TRIANGLE[1:] @ np.tanh(np.diff(angles, axis=0) / (np.diff(stamps)[:, None] / SECOND * _SLIDING_RAD_S))
+        sliding = _TRIANGLE[1:] @ np.tanh(
+            np.diff(angles, axis=0) / (np.diff(stamps)[:, None] / SECOND * _SLIDING_RAD_S)
+        )
         causes = (np.sin(angle), np.cos(angle), speed, sliding, (after - before) / spans.mean())
         regressors, effort = np.concatenate(([1.0], *causes)), _TRIANGLE @ values[:, :, 1]
         residual = effort - regressors @ self._weights

@@ -12,9 +12,9 @@ SLOWEST_NS = 110 * MILLISECOND
 """The longest time between fresh values that a driver is expected to take."""
 _WINDOW_NS = 50 * MILLISECOND
 _KEPT = 400
-_CRUISING = 0.8
+_CRUISING = 0.85
 """Fingers that fall below this share of their speed have met something soft."""
-_ABRUPT = 0.4
+_CRAWLING = 0.3
 _SOFTEST_NS = 600 * MILLISECOND
 
 
@@ -59,17 +59,16 @@ class FingerPath:
         speeds = sorted(speed for speed, _ in self._spans(since_ns))
         return speeds[len(speeds) * 3 // 4] if speeds else 0.0
 
-    def knee(self, since_ns: int) -> tuple[int, float]:
-        """When, and at what opening, a closing that has now slowed met something."""
+    def knee(self, since_ns: int, steady: bool) -> tuple[int, float]:
+        """When, and at what opening, a closing that has now slowed met something.
+
+        If it was driven at a `steady` speed, that is where it first slowed; otherwise at its end.
+        """
         spans, fresh, cruise = self._spans(since_ns), self._fresh, self.cruise(since_ns)
         if cruise <= 0:
             return fresh[-1]
-        moving = [span for span in spans if span[0] >= _ABRUPT * cruise]
-        last = next(span for span in reversed(spans) if span[0] >= _CRUISING * cruise)
-        tail = fresh[moving[-1][1]][1] - fresh[-1][1]
-        # A stroke may slow down by itself before it meets something hard.
-        gentle = fresh[moving[-1][1]][0] - fresh[last[1]][0] > 2 * _WINDOW_NS
-        speed, index = moving[-1] if gentle and tail < cruise * 0.01 else last
+        least = cruise * (_CRUISING if steady else _CRAWLING)
+        speed, index = next(span for span in reversed(spans) if span[0] >= least)
         stamp_ns, opening = fresh[index]
         if index + 1 == len(fresh) or self.period_ns < _WINDOW_NS // 2:
             early_ns = round(max(1 - speed / cruise, 0) * max(self.period_ns, _WINDOW_NS))
@@ -77,6 +76,10 @@ class FingerPath:
         after_ns, reached = fresh[index + 1]
         travel = max(opening - reached, 0.0) / 2
         return min(stamp_ns + round(travel / speed * SECOND), after_ns), opening - travel
+
+    def at(self, stamp_ns: int) -> float:
+        """The opening last reported by then."""
+        return self.openings[max(bisect_right(self.stamps, stamp_ns) - 1, 0)]
 
     def crossing(self, level: float, rising: bool) -> int:
         """When the present motion passed an opening."""

@@ -23,12 +23,14 @@ _MOVED = 0.02
 _CLOSED = 0.008
 _ALMOST_CLOSED = 0.025
 """Fingers that stop here have met: an object would be under 2 mm thick in most grippers."""
+_MISCALIBRATED = 0.06
+"""So have those that stop here without pushing."""
 _STALLED = 0.35
 """Of the closing speed."""
 _RAN = 0.07
 _SQUASHED = 0.25
 """No object yields by more of the stroke than this."""
-_SLACK_NS = 250 * MILLISECOND
+_SETTLED_NS = 250 * MILLISECOND
 
 
 class _Fingers(Struct):
@@ -109,7 +111,7 @@ class Fingers(Detector):
         moved = max(_MOVED, 8 * now.noise)
         if change > moved / 4:
             self._moved_ns = self._stamp_ns
-        at_rest = now.phase != "closing" and self._stamp_ns - self._moved_ns > _SLACK_NS
+        at_rest = now.phase != "closing" and self._stamp_ns - self._moved_ns > _SETTLED_NS
         if at_rest:
             now.repeats = min(now.repeats + 1, 5)
             now.noise += (change - now.noise) * 0.02
@@ -141,9 +143,10 @@ class Fingers(Detector):
         if changed:
             path.learn_period(now.began_ns)
             now.cruise = path.cruise(now.began_ns)
+        under_way = self._stamp_ns - now.began_ns > path.window_ns
         if now.opening <= _CLOSED:
             self._shut(path.arrival(0.0, now.cruise))
-        elif path.speed() <= _STALLED * now.cruise:
+        elif path.speed() <= _STALLED * now.cruise and under_way:
             self._stop()
         elif now.verdict and now.verdict != "ran" and now.began_at - now.opening > _RAN:
             # Fingers that squeeze something soft harder do so with more effort, not less.
@@ -157,34 +160,45 @@ class Fingers(Detector):
 
     def _stop(self) -> None:
         now = self._is
-        now.touch_ns, now.touch_at = self._path.knee(now.began_ns)
+        steady = self._squeeze.is_steady(now.began_ns)
+        now.touch_ns, now.touch_at = self._path.knee(now.began_ns, steady)
         if now.opening < _ALMOST_CLOSED:
             self._shut(now.touch_ns)
             return
         now.phase, now.verdict = "stopped", "stopped"
-        self._say("stopped", now.touch_ns, self._evidence() | {"sensed": float(self._squeeze.is_sensed)})
+        self._say("stopped", now.touch_ns, self._evidence())
 
     def _hold(self, moved: float) -> None:
         now, path, squeeze = self._is, self._path, self._squeeze
-        if now.verdict == "blocked" and self._stamp_ns - self._moved_ns > _SLACK_NS + path.window_ns:
-            now.cruise = 0.0  # whatever yielded has settled, so any closing now is a new one
-        speed = path.speed() if self._stamp_ns - self._moved_ns < _SLACK_NS else 0.0
+        settled = self._stamp_ns - self._moved_ns > _SETTLED_NS + path.window_ns
+        if settled:  # whatever yielded has come to rest, so any closing now is a new one
+            now.cruise, now.began_at = 0.0, now.opening
+        speed = path.speed() if self._stamp_ns - self._moved_ns < _SETTLED_NS else 0.0
         travel = speed * path.window_ns / 1e9
         if (travel > moved and speed > 1.3 * _STALLED * now.cruise) or now.opening <= _CLOSED:
-            self._begin_closing(now.opening + travel, moved)
+            self._begin_closing(now.opening + travel if now.cruise else now.began_at, moved)
         elif now.touch_at - now.opening > _SQUASHED:
             self._begin_closing(now.opening + moved, moved)
         elif now.verdict == "blocked":
             now.load += (squeeze.load - now.load) * 0.02 if squeeze.load > 0 else 0.0
-        elif squeeze.is_pushing(now.opening, speed, now.began_ns, now.touch_ns):
-            if now.verdict == "slack":
-                now.touch_ns = self._stamp_ns - path.window_ns
+        else:
+            self._judge(squeeze.is_pushing(now.opening, speed, now.began_ns, now.touch_ns, settled))
+
+    def _judge(self, pushing: bool | None) -> None:
+        now, path, squeeze = self._is, self._path, self._squeeze
+        if pushing:
+            rise_ns = squeeze.rise_ns(now.began_ns, now.touch_ns)
+            if rise_ns and rise_ns + path.period_ns < now.touch_ns:
+                now.touch_ns, now.touch_at = rise_ns, path.at(rise_ns)
+            elif now.verdict == "slack" and self._stamp_ns - now.touch_ns > 2 * _SETTLED_NS:
+                now.touch_ns = rise_ns or self._stamp_ns - path.window_ns
             now.verdict, now.load = "blocked", max(0.0, squeeze.load)
             self._say("blocked", now.touch_ns, self._evidence())
-        elif now.verdict == "stopped" and squeeze.is_sensed:
-            if self._stamp_ns - now.touch_ns > 2 * _SLACK_NS:
-                now.verdict = "slack"
-                self._say("slack", now.touch_ns)
+        elif pushing is False and now.opening < _MISCALIBRATED:
+            self._shut(now.touch_ns)
+        elif pushing is False and now.verdict == "stopped":
+            now.verdict = "slack"
+            self._say("slack", now.touch_ns)
 
     def _evidence(self) -> Evidence:
         opening = self._is.opening

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Set
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from msgspec import Struct
@@ -27,6 +27,7 @@ _GRASPING_M_S = 0.08
 """Nobody grasps with the tool moving faster."""
 _DEPARTED_M = 0.01
 _CARRIED_M = 0.03
+_LEAST_COLLAPSE = 0.05
 _FINGER_EVENTS = ("grasp", "grasp_stable", "grasp_miss", "slip", "drop", "release")
 
 
@@ -118,8 +119,8 @@ class GraspDetector(Detector):
         if kind == "stopped":
             self._stopped(cue)
         elif kind == "closed":
-            if hold and _is_real(hold):
-                self._lose(hold, cue._replace(stamp_ns=hold.closing_ns or cue.stamp_ns), 0.9)
+            if hold and hold.closing_ns and _is_real(hold):
+                self._lose(hold, cue._replace(stamp_ns=hold.closing_ns), 0.9)
             elif not now.emptied:
                 self._events.append(cue.event("grasp_miss", 0.9))
             now.patient |= bool(now.hold and now.hold.announced)
@@ -139,14 +140,17 @@ class GraspDetector(Detector):
         now, motion = self._is, self._motion
         self._latency_ns = cue.received_ns - cue.decided_ns
         evidence = dict(cue.evidence)
-        sensed = evidence.pop("sensed")
-        if now.hold and (now.hold.certain or now.hold.carried and now.hold.announced):
+        if now.hold and _is_real(now.hold) and _has_collapsed(now.hold.evidence, evidence):
+            self._lose(now.hold, cue._replace(stamp_ns=now.hold.closing_ns), 0.8)
+        if now.hold and (now.hold.certain or (now.hold.carried and now.hold.announced)):
             now.hold.closing_ns = 0  # it has only tightened its grip
             now.hold.evidence.update(evidence)
         elif not now.emptied:
             now.patient |= bool(now.hold and now.hold.announced)
-            plausible = not sensed and (motion is None or motion.speed < _GRASPING_M_S)
-            now.hold = _Hold(cue.stamp_ns, evidence, [*motion.position] if motion else [], plausible)
+            plausible = motion is None or motion.speed < _GRASPING_M_S
+            now.hold = _Hold(
+                cue.stamp_ns, evidence, [*motion.position] if motion else [], plausible
+            )
             if plausible:
                 wait_ns = _PATIENT_NS if now.patient else _PROMPT_NS
                 now.hold.due_ns = max(cue.stamp_ns + wait_ns, cue.decided_ns)
@@ -158,13 +162,16 @@ class GraspDetector(Detector):
             hold.evidence.update(cue.evidence)
             hold.certain, hold.weighed = True, hold.weighed or cue.kind == "weighed"
             self._announce(hold, cue)
+        elif cue.kind == "slack" and not hold.announced:
+            hold.plausible, hold.due_ns = False, NEVER
         elif cue.kind == "closing":
             hold.closing_ns = cue.stamp_ns
             hold.due_ns = hold.due_ns if hold.certain else NEVER
         elif cue.kind == "slid" and hold.announced:
             self._slip(hold, cue, 0.8)
         elif cue.kind == "lost" and hold.announced:
-            self._lose(hold, cue, 0.9)
+            gone_ns = min(cue.stamp_ns, hold.closing_ns or NEVER)
+            self._lose(hold, cue._replace(stamp_ns=gone_ns), 0.9)
         elif cue.kind == "ran" and _is_real(hold) and (not hold.weighed or hold.slip_ns):
             self._lose(hold, cue, 0.8)
 
@@ -178,11 +185,20 @@ class GraspDetector(Detector):
     def _lose(self, hold: _Hold, cue: Cue, confidence: float) -> None:
         # Nothing leaves closed fingers without sliding first, whether or not that was felt.
         inferred: Evidence = {"inferred_from": "drop"}
-        self._slip(hold, cue._replace(stamp_ns=cue.stamp_ns - _SLIDE_OUT_NS, evidence=inferred), 0.4)
+        self._slip(
+            hold, cue._replace(stamp_ns=cue.stamp_ns - _SLIDE_OUT_NS, evidence=inferred), 0.4
+        )
         self._events.append(cue.event("drop", confidence, hold.evidence))
         self._is.hold, self._is.emptied = None, True
 
 
 def _is_real(hold: _Hold) -> bool:
     """Whether it was more than a pause on the way."""
-    return hold.announced and (hold.certain or hold.carried)
+    lasted = not hold.closing_ns or hold.closing_ns - hold.stamp_ns > _PROMPT_NS
+    return hold.announced and lasted and (hold.certain or hold.carried)
+
+
+def _has_collapsed(before: Evidence, after: Evidence) -> bool:
+    """Whether the fingers are now too close together to hold what they held."""
+    was, now = cast(float, before["opening"]), cast(float, after["opening"])
+    return now < min(was / 2, was - _LEAST_COLLAPSE)

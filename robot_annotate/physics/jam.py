@@ -36,7 +36,9 @@ class JamDetector(Detector):
                 yield from self._follow(cue)
 
     def unobservable(self, seen: Set[str]) -> dict[str, str]:
-        return {} if seen >= {"wrench", "pose"} else {"jam": "it needs a wrench and the tool's pose"}
+        return (
+            {} if seen >= {"wrench", "pose"} else {"jam": "it needs a wrench and the tool's pose"}
+        )
 
     def _follow(self, cue: Cue) -> Iterator[Event]:
         force, position = cue.evidence["force_N"], cue.evidence["position_m"]

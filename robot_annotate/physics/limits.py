@@ -24,7 +24,10 @@ class LimitDetector(Detector):
     def update(self, step: Step) -> Iterator[Event]:
         limits, external, joints = step.config.limits, step.external, step.signals.joints
         self._configured = bool(limits.force or limits.torque or limits.effort)
-        for name, unit, limit, first in (("force", "N", limits.force, 0), ("torque", "Nm", limits.torque, 3)):
+        for name, unit, limit, first in (
+            ("force", "N", limits.force, 0),
+            ("torque", "Nm", limits.torque, 3),
+        ):
             if limit and external.size:
                 sizes = np.linalg.norm(external.values[:, first : first + 3], axis=1)
                 yield from self._crossings(name, f"_{unit}", limit, external, sizes)
@@ -44,7 +47,9 @@ class LimitDetector(Detector):
         self, name: str, unit: str, limit: float, samples: Samples, sizes: Floats
     ) -> Iterator[Event]:
         row = 0
-        while (flips := sizes[row:] < _REARM * limit if name in self._over else sizes[row:] > limit).any():
+        while (
+            flips := sizes[row:] < _REARM * limit if name in self._over else sizes[row:] > limit
+        ).any():
             row += int(flips.argmax())
             self._over ^= {name}
             if name in self._over:
@@ -53,5 +58,9 @@ class LimitDetector(Detector):
                     stamp_ns=samples.stamp_ns.item(row),
                     decided_ns=samples.stamp_ns.item(row),
                     received_ns=samples.received_ns.item(row),
-                    evidence={"of": name, f"value{unit}": round(sizes.item(row), 2), f"limit{unit}": limit},
+                    evidence={
+                        "of": name,
+                        f"value{unit}": round(sizes.item(row), 2),
+                        f"limit{unit}": limit,
+                    },
                 )

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from typing import Any
 
+import msgspec
 import numpy as np
 
 from robot_annotate.model.annotations import Evidence
@@ -13,6 +15,7 @@ from robot_annotate.physics import ticks
 from robot_annotate.physics.detector import Cue, Detector, Step
 from robot_annotate.physics.noise import NoiseModel
 from robot_annotate.physics.payload import HANDLING_FORCE_N, Payload, Pick, Upset, is_descending
+from robot_annotate.physics.rezero import before_zeroing, is_rezero
 from robot_annotate.physics.ticks import REGRESSORS, TICK_NS, TICK_S, WRENCH, Ticker, Ticks
 from robot_annotate.physics.touch import Touch, describe_direction
 from robot_annotate.physics.trace import BLOCK, COARSE, FINE, HALF_WIDTHS, MEDIUM, REACH, Trace
@@ -23,12 +26,13 @@ SIGMAS = 6.0
 LEAST_CONTACT_N = 0.9
 _BLOCK_S = BLOCK * TICK_S
 _HOLD_BACK = 10
+_UNKNOWN_N = 50.0
 _MODEL_ERROR_N = 0.15
 _LET_GO_NS = 250 * MILLISECOND
 
 
 class WrenchObserver(Detector):
-    """Gives `step.external`, and the cues touched, untouched, weighed, slid and lost."""
+    """Gives `step.external`, and the cues touched, untouched, load, weighed, slid and lost."""
 
     def __init__(self) -> None:
         self._ticker = Ticker()
@@ -38,6 +42,7 @@ class WrenchObserver(Detector):
         self._empty: WrenchModel | None = None
         self._touch: Touch | None = None
         self._pick: Pick | None = None
+        self._closing: Pick | None = None
         self._payload: Payload | None = None
         self._finger_cues: deque[Cue] = deque(maxlen=32)
         self._gripping = False
@@ -47,7 +52,9 @@ class WrenchObserver(Detector):
         self._mass = 1.0
         self._sensor: Floats | None = None
         self._started = False
-        self._resumed_pose: bool | None = None
+        self._last_end_ns = 0
+        self._lost = False
+        self._weight_sign = -1.0
         self._cues: list[Cue] = []
         self._run: Ticks
 
@@ -59,6 +66,29 @@ class WrenchObserver(Detector):
             joined = map(np.concatenate, zip(*parts, strict=True))
             step.external = parts[0] if len(parts) == 1 else Samples(*joined)
         return ()
+
+    def state(self) -> Any:
+        if not self._started:
+            return None
+        situation = (self._touch, self._pick, self._payload, self._gripping, self._weight_sign)
+        return {
+            "model": self._model.state(),
+            "empty": self._empty and self._empty.state(),
+            "noise": self._noise.state(),
+            "situation": msgspec.to_builtins(situation),
+        }
+
+    def resume(self, state: Any) -> None:
+        self._model = WrenchModel.from_state(state["model"])
+        self._noise.resume(state["noise"])
+        self._mass = max(self._model.mass(), 0.5)
+        if "situation" not in state:  # a calibration, from some other day
+            self._model.loosen_bias()
+            return
+        self._empty = state["empty"] and WrenchModel.from_state(state["empty"])
+        kinds = tuple[Touch | None, Pick | None, Payload | None, bool, float]
+        situation = msgspec.convert(state["situation"], kinds)
+        self._touch, self._pick, self._payload, self._gripping, self._weight_sign = situation
 
     def _observe(self, run: Ticks) -> Samples:
         trace, self._run = self._trace, run
@@ -78,6 +108,8 @@ class WrenchObserver(Detector):
             trace.extend(run.rows[done:stop], self._model, self._noise, self._mass)
             begin = trace.end - (stop - done)
             external[done:stop] = trace.residual[FINE, begin : trace.end]
+            if self._model.covariance[ticks.BIAS, ticks.BIAS] > _UNKNOWN_N**2:
+                external[done:stop] = 0.0  # the residual is still mostly bias
             self._scan(begin)
             if (run.first + stop) % BLOCK == 0:
                 self._end_block(trace.end - 1)
@@ -90,6 +122,8 @@ class WrenchObserver(Detector):
             self._model.loosen_bias()
         self._started = True
         self._trace.restart(run)
+        if self._touch:  # what happened in the gap is unknown
+            self._touch.counted_ns = self._touch.loaded_ns = (run.first + REACH) * TICK_NS
         self._deaf_until_ns = self._free_from_ns = (run.first + REACH) * TICK_NS
 
     def _say(self, kind: str, stamp_ns: int, row: int, evidence: Evidence) -> None:
@@ -99,8 +133,12 @@ class WrenchObserver(Detector):
 
     def _heed(self, cue: Cue, row: int) -> None:
         trace = self._trace
+        if cue.kind in ("stopped", "opening", "closed", "forget"):
+            self._closing = None
         if cue.kind == "closing":
             self._handling_until_ns = NEVER
+            if self._payload is None:
+                self._closing = Pick(cue.stamp_ns, trace.position(row - 1).tolist())
         elif cue.kind == "stopped":
             self._handling_until_ns = 0
             self._gripping = True
@@ -198,25 +236,20 @@ class WrenchObserver(Detector):
                     return
         if size < (HANDLING_FORCE_N if handling else LEAST_CONTACT_N):
             return
-        if self._is_rezero(row):
-            self._model.loosen_bias()
-            self._free_from_ns = trace.stamp_ns(row + REACH)
-            self._deaf_until_ns = trace.stamp_ns(trace.end + BLOCK)
+        if self._closing and self._closing.explains(trace, row, force, self._up(row)):
+            return
+        if (zeroed := is_rezero(trace, row, force)) is not False:
+            if zeroed:
+                self._model.weights[ticks.BIAS] -= before_zeroing(trace, row)
+                self._model.loosen_bias()
+                self._free_from_ns = trace.stamp_ns(row + REACH)
+                self._deaf_until_ns = trace.stamp_ns(row + BLOCK)
             return
         if trace.level[row] == 0 and size < HANDLING_FORCE_N:
             pushes = trace.residual[min(scale, MEDIUM), row - 6 : row + 1, :3] @ force
             if pushes.min() < 0.4 * size**2:
                 return
         self._begin_touch(row, scale, trace.onset_ns(row, scale, force, self._model.weights))
-
-    def _is_rezero(self, row: int) -> bool:
-        trace = self._trace
-        sigma = np.sqrt(trace.noise[FINE, row])
-        now = trace.rows[row, WRENCH]
-        before = trace.rows[row - 4, WRENCH]
-        return bool((np.abs(now) < 8 * sigma + 0.02 * np.abs(before)).all()) and math.hypot(
-            *before[:3]
-        ) > 3 * math.hypot(*now[:3])
 
     def _follow_upset(self, payload: Payload, upset: Upset, row: int) -> None:
         trace = self._trace
@@ -264,9 +297,6 @@ class WrenchObserver(Detector):
         evidence.update(describe_direction(force, self._to_base(row)))
         self._say("touched", onset_ns, row, evidence)
 
-    _last_end_ns = 0
-    _lost = False
-
     def _end_touch(self, row: int, end_ns: int) -> None:
         touch, trace = self._touch, self._trace
         assert touch
@@ -280,19 +310,21 @@ class WrenchObserver(Detector):
 
     def _sign(self) -> float:
         assert self._sensor is not None
-        weights = self._model.weights
-        inertia = weights[ticks.ACCELERATION, :3] + weights[ticks.UP, :3] / GRAVITY * 0
+        # A mass pushes against its acceleration, so its inertia shows which way the sensor counts.
+        inertia = self._model.weights[ticks.ACCELERATION, :3]
         return -1.0 if np.trace(inertia @ self._sensor[:3, :3].T) > 0.1 else 1.0
 
     def _to_base(self, row: int) -> Floats | None:
         if self._sensor is None or not self._trace.has_pose:
             return None
-        return self._sign() * self._trace.rotation(row) @ self._sensor[:3, :3]
+        rotation: Floats = self._sign() * self._trace.rotation(row) @ self._sensor[:3, :3]
+        return rotation
 
     def _up(self, row: int) -> Floats | None:
         if self._sensor is None or not self._trace.has_pose:
             return None
-        return self._trace.rows[row, ticks.UP] @ self._sensor[:3, :3]
+        up: Floats = self._trace.rows[row, ticks.UP] @ self._sensor[:3, :3]
+        return up
 
     def _down(self, row: int) -> Floats:
         assert self._empty
@@ -302,8 +334,6 @@ class WrenchObserver(Detector):
         weight = self._trace.smooth[row, :REGRESSORS] @ (self._model.weights - self._empty.weights)
         down: Floats = weight[:3] / max(math.hypot(*weight[:3]), 1e-9)
         return down
-
-    _weight_sign = -1.0
 
     def _end_block(self, row: int) -> None:
         trace = self._trace

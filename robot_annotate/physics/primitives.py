@@ -13,7 +13,7 @@ from msgspec import Struct
 from robot_annotate.model.annotations import PRIMITIVE, Event, Segment
 from robot_annotate.model.time import MILLISECOND, SECOND
 from robot_annotate.physics.detector import Detector, Step
-from robot_annotate.physics.motion import Motion, MotionTracker, Thinner, Vector, cosine, towards
+from robot_annotate.physics.motion import Motion, Thinner, Vector, cosine, towards
 from robot_annotate.physics.strokes import SLOW_M_S, SLOW_RAD_S, STILL_M_S, FingerStrokes, Strokes
 
 _SHORTEST_NS = 200 * MILLISECOND

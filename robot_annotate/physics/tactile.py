@@ -42,8 +42,14 @@ class Tactile(Detector):
     def update(self, step: Step) -> tuple[()]:
         if step.config.tactile is None:
             return ()
-        fingers = [(c.received_ns, c.kind) for c in step.cues if c.kind in ("closing", "stopped", "opening")]
-        for item in sorted([*fingers, *self._thinner.take(step.signals.tactile)], key=itemgetter(0)):
+        fingers = [
+            (c.received_ns, c.kind)
+            for c in step.cues
+            if c.kind in ("closing", "stopped", "opening")
+        ]
+        for item in sorted(
+            [*fingers, *self._thinner.take(step.signals.tactile)], key=itemgetter(0)
+        ):
             if len(item) == 2:
                 self._fingers, self._confirmed = item[1], False
             else:
@@ -61,7 +67,9 @@ class Tactile(Detector):
             gripping = self._fingers in ("closing", "stopped")
             if not self._pressed_ns and not gripping:
                 self._touching = True
-                cues.append(("touched", stamp_ns, {"source": "tactile", "pressure": float(load.sum())}))
+                cues.append(
+                    ("touched", stamp_ns, {"source": "tactile", "pressure": float(load.sum())})
+                )
             self._pressed_ns, self._last_ns = self._pressed_ns or stamp_ns, stamp_ns
             self._peak = max(self._peak, float(load.max()))
             if self._fingers == "stopped" and not self._confirmed:
