@@ -19,14 +19,15 @@ _WINDOW = 7
 _HELD_BACK = 10
 """Samples wait this long to be learned from, so that a contact's beginning never is."""
 _WARM_UP = 50
-_SIGMAS, _END_SIGMAS = 6.0, 3.0
+_SIGMAS, _END_SIGMAS = 8.0, 3.0
 _SLIDING_RAD_S = 0.02
 _PRIOR = 100.0**2
 """Of each weight, in units of the noise's variance."""
 _DRIFT_PER_RAD = 300.0
 """Gravity's load is only locally linear in the joint angles."""
-_LEAST_SHARE = 0.004
+_LEAST_SHARE = 0.01
 """No effort is better known than this share of the largest one."""
+_SLOW_RAD_S = 0.2
 _HANDLING_NS = 1500 * MILLISECOND
 _GONE_RAD = 0.25
 _TRIANGLE = np.convolve(*[np.ones((_WINDOW + 1) // 2)] * 2) / ((_WINDOW + 1) // 2) ** 2
@@ -88,6 +89,8 @@ class EffortContact(Detector):
         stiction = self._weights[1 + 3 * count : 1 + 4 * count].diagonal() * (1 - np.abs(sliding))
         doubt = 1 + regressors @ self._covariance @ regressors
         floor = (_LEAST_SHARE * np.abs(effort).max()) ** 2
+        # Whatever was learned nearby holds less well the faster the arm leaves it.
+        floor += (_LEAST_SHARE * np.abs(effort).max() * np.linalg.norm(speed) / _SLOW_RAD_S) ** 2
         excess = np.maximum(np.abs(residual) - np.abs(stiction), 0)
         score = float(np.sqrt((excess**2 / ((self._variance + floor) * doubt)).max()))
         at_ns = int(stamps[middle])

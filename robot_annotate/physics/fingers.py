@@ -143,16 +143,16 @@ class Fingers(Detector):
         if changed:
             path.learn_period(now.began_ns)
             now.cruise = path.cruise(now.began_ns)
+        # Fingers that squeeze something soft harder do so with more effort, not less.
+        eased = not self._squeeze.load > now.load / 2
         under_way = self._stamp_ns - now.began_ns > path.window_ns
         if now.opening <= _CLOSED:
             self._shut(path.arrival(0.0, now.cruise))
         elif path.speed() <= _STALLED * now.cruise and under_way:
             self._stop()
-        elif now.verdict and now.verdict != "ran" and now.began_at - now.opening > _RAN:
-            # Fingers that squeeze something soft harder do so with more effort, not less.
-            if not self._squeeze.load > now.load / 2:
-                now.verdict = "ran"
-                self._say("ran", now.began_ns)
+        elif now.verdict not in ("", "ran") and now.began_at - now.opening > _RAN and eased:
+            now.verdict = "ran"
+            self._say("ran", now.began_ns)
 
     def _shut(self, stamp_ns: int) -> None:
         self._is.phase, self._is.verdict = "shut", ""

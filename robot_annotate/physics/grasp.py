@@ -21,7 +21,7 @@ _PATIENT_NS = 2000 * MILLISECOND
 """The same, for an operator who has been seen to pause half-way."""
 _STABLE_NS = 500 * MILLISECOND
 _ONE_SLIDE_NS = 600 * MILLISECOND
-_SLIDE_OUT_NS = 100 * MILLISECOND
+_SLIDE_OUT_NS = 140 * MILLISECOND
 """About how long an object takes to slide off a pad."""
 _GRASPING_M_S = 0.08
 """Nobody grasps with the tool moving faster."""
@@ -168,6 +168,9 @@ class GraspDetector(Detector):
             hold.closing_ns = cue.stamp_ns
             hold.due_ns = hold.due_ns if hold.certain else NEVER
         elif cue.kind == "slid" and hold.announced:
+            if hold.closing_ns and hold.closing_ns - cue.stamp_ns < _SLIDE_OUT_NS // 4:
+                # What was felt is the loss itself: the slide was too gentle to show.
+                cue = cue._replace(stamp_ns=hold.closing_ns - _SLIDE_OUT_NS)
             self._slip(hold, cue, 0.8)
         elif cue.kind == "lost" and hold.announced:
             gone_ns = min(cue.stamp_ns, hold.closing_ns or NEVER)

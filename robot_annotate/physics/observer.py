@@ -20,9 +20,11 @@ from robot_annotate.physics.ticks import REGRESSORS, TICK_NS, TICK_S, WRENCH, Ti
 from robot_annotate.physics.touch import Touch, describe_direction
 from robot_annotate.physics.trace import BLOCK, COARSE, FINE, HALF_WIDTHS, MEDIUM, REACH, Trace
 from robot_annotate.physics.wrench_model import GRAVITY, WrenchModel
-from robot_annotate.streams.samples import Floats, Samples
+from robot_annotate.streams.samples import Floats, Mask, Samples
 
 SIGMAS = 6.0
+_SLIP_SIGMAS = 3.5
+_FELT_N = 0.3
 LEAST_CONTACT_N = 0.9
 _BLOCK_S = BLOCK * TICK_S
 _HOLD_BACK = 10
@@ -142,7 +144,7 @@ class WrenchObserver(Detector):
         elif cue.kind == "stopped":
             self._handling_until_ns = 0
             self._gripping = True
-            if self._payload is None or self._payload.weight < 0.3:
+            if self._payload is None or self._payload.weight < _FELT_N:
                 self._unload()
                 then = max(cue.stamp_ns // TICK_NS - trace.offset, row - 80)
                 self._pick = Pick(cue.stamp_ns, trace.position(min(then, row - 1)).tolist())
@@ -200,6 +202,10 @@ class WrenchObserver(Detector):
         variance = trace.noise[:, rows, :3] + trace.doubt[:, rows, None]
         score = (squares / variance).sum(axis=2)
         payload = self._payload
+        if payload and payload.weight > _FELT_N and score[COARSE].max() > _SLIP_SIGMAS**2:
+            # A slip's direction is known beforehand, so it takes less to believe one.
+            slack = self._slack(rows)
+            score[COARSE] *= np.where(slack, (SIGMAS / _SLIP_SIGMAS) ** 2, 1.0)
         if score.max() < SIGMAS**2 and not (payload and payload.upset):
             return trace.end
         least = min(LEAST_CONTACT_N, max(0.1 * payload.weight, 0.2)) if payload else LEAST_CONTACT_N
@@ -213,6 +219,14 @@ class WrenchObserver(Detector):
                 return max(row + 1, self._deaf_until_ns // TICK_NS - trace.offset)
         return trace.end
 
+    def _slack(self, rows: slice) -> Mask:
+        """Which rows' residuals point the way that a loss of weight would."""
+        force = self._trace.residual[COARSE, rows, :3]
+        downs = np.array([self._down(row) for row in range(rows.start, rows.stop)])
+        lost = -(force * downs).sum(axis=1)
+        slack: Mask = lost > 0.8 * np.linalg.norm(force, axis=1)
+        return slack
+
     def _consider(self, row: int, scale: int) -> None:
         trace, payload = self._trace, self._payload
         stamp_ns = trace.stamp_ns(row)
@@ -223,7 +237,7 @@ class WrenchObserver(Detector):
         if self._pick and self._pick.explains(trace, row, force, self._up(row)):
             return
         handling = stamp_ns < self._handling_until_ns
-        if payload and payload.weight > 0.3:
+        if payload and payload.weight > _FELT_N:
             sigma = math.sqrt(trace.noise[scale, row, :3].max() + trace.doubt[scale, row])
             down = self._down(row)
             lightened = bool(force @ down < 0)
@@ -234,6 +248,9 @@ class WrenchObserver(Detector):
                     onset_ns = trace.onset_ns(row, scale, force, self._model.weights)
                     payload.upset = Upset(onset_ns, stamp_ns, lightened, is_descending(trace, row))
                     return
+        variance = trace.noise[scale, row, :3] + trace.doubt[scale, row]
+        if (force * force / variance).sum() < SIGMAS**2:
+            return
         if size < (HANDLING_FORCE_N if handling else LEAST_CONTACT_N):
             return
         if self._closing and self._closing.explains(trace, row, force, self._up(row)):

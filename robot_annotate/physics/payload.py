@@ -23,6 +23,7 @@ _SHELF_M = 0.025
 """Within this of the height that it came from, an object probably meets a surface."""
 _SLIDE_NS = 180 * MILLISECOND
 """Time for an object to slide out or be caught, and for opening fingers to be reported."""
+_PRESSING_N = 1.0
 _JOLT_NS = 50 * MILLISECOND
 
 
@@ -113,8 +114,9 @@ class Payload(Struct):
         """What an upset has proved to be, given the share of its weight that the object shows."""
         upset.least = min(upset.least, share)
         upset.gone_ns = (upset.gone_ns or stamp_ns) if abs(share) < 0.3 else 0
+        pressed = (share - 1) * self.weight > _PRESSING_N
         age = stamp_ns - upset.seen_ns
-        if not upset.lightened and not settled and age > _JOLT_NS + 8 * TICK_NS and share > 1:
+        if not upset.lightened and not settled and age > _JOLT_NS + 8 * TICK_NS and pressed:
             return "contact"
         if age < _SLIDE_NS:
             return None

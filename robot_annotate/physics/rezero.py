@@ -20,12 +20,14 @@ def before_zeroing(trace: Trace, row: int) -> Floats:
 
 
 def is_rezero(trace: Trace, row: int, force: Floats) -> bool | None:
-    """Whether this residual comes of a leap to zero on every axis; None if the next tick will say."""
+    """Whether this residual comes of a leap to zero on every axis; None if too soon to say."""
     before = before_zeroing(trace, row) * _AS_FORCES
     since = trace.rows[row - 4 : row + 1, WRENCH] * _AS_FORCES
     size = float(np.linalg.norm(before))
     noise = math.sqrt(trace.noise[FINE, row] @ _AS_FORCES**2)
     if size < 3 * noise or -(force @ before[:3]) < 0.7 * (force @ force):
+        return False
+    if np.linalg.norm(trace.residual[FINE, row - 5, :3]) > 3 * noise:
         return False
     close = min(0.1 * size + 4 * noise, 0.6 * size)
     if (np.linalg.norm(since[-2:], axis=1) < close).all():

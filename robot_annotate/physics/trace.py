@@ -30,6 +30,11 @@ _MOTION_S = 0.1
 """A pose this slow says next to nothing about an arm's acceleration."""
 
 
+_BRISK_M_S = 0.03
+_JERKY = 25.0
+"""Unseen acceleration (m/s^2) for each m/s of speed and each second between poses."""
+
+
 def _kernels() -> Floats:
     """Shape (scales, BLOCK, REACH + BLOCK): row i smooths the ticks up to REACH + i."""
     age = REACH + np.arange(BLOCK)[:, None] - np.arange(REACH + BLOCK)
@@ -104,7 +109,11 @@ class Trace:
         self.noise[:, begin:end] = noise.variance.take(level, axis=1)
         error = coarse[:, ticks.POSE_PERIOD] * (mass / _MOTION_S) + mass * _INERTIA_ERROR
         doubt = np.einsum("sij,sij->si", regressors @ model.covariance, regressors)
-        np.add(doubt, motion[:, 1] * error * error, out=self.doubt[:, begin:end])
+        # Between slow poses the tool may also speed up and slow down unseen.
+        unseen = (
+            np.minimum(motion[:, 0], _BRISK_M_S**2) * (coarse[:, ticks.POSE_PERIOD] * _JERKY) ** 2
+        )
+        np.add(doubt, (motion[:, 1] + unseen) * error * error, out=self.doubt[:, begin:end])
 
     def stamp_ns(self, row: int) -> int:
         """When a row's tick ends."""

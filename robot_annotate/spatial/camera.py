@@ -106,13 +106,12 @@ def _distorted(rays: Floats, coefficients: Floats, fisheye: bool) -> Floats:
         return rays
     x, y = rays[..., :1], rays[..., 1:]
     r2 = x * x + y * y
-    bent: Floats
     if fisheye:
         radius = np.sqrt(r2) + 1e-12
         angle = np.arctan(radius)
         bent = rays * angle * np.polyval([*coefficients[3::-1], 1], angle * angle) / radius
-        return bent
+        return np.asarray(bent)
     k1, k2, p1, p2, k3, k4, k5, k6 = coefficients.tolist()
     radial = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
     bent = rays * (radial + 2 * (p1 * y + p2 * x)) + r2 * (p2, p1)
-    return bent
+    return np.asarray(bent)

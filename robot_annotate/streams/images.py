@@ -119,7 +119,7 @@ def _demosaiced(mosaic: Pixels, pattern: str) -> Pixels:
     height, width = mosaic.shape
     cells = mosaic[: height // 2 * 2, : width // 2 * 2]
     planes = [cells[at // 2 :: 2, at % 2 :: 2] for at in map(pattern.index, "rgb")]
-    return np.stack(planes, axis=2).repeat(2, axis=0).repeat(2, axis=1)
+    return np.asarray(np.stack(planes, axis=2).repeat(2, axis=0).repeat(2, axis=1))
 
 
 def _from_yuv(image: Pixels, y: int, u: int, v: int) -> Pixels:
