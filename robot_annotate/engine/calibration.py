@@ -41,7 +41,7 @@ def calibrate(bag: Bag, config: Config) -> dict[str, Calibration]:
             summary = _summary(WrenchModel.from_state(model))
             if touches := contacts.count(name):
                 summary += f"; {touches} contacts were left out"
-            found[name] = Calibration({"model": model, "noise": state["noise"]}, summary)
+            found[name] = Calibration({"model": model}, summary)
     if not found:
         doubts = "".join(f"; {doubt}" for doubt in pipeline.rig.doubts)
         raise AnnotateError(f"{bag.path} has no wrench to calibrate{doubts}")

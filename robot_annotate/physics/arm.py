@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from msgspec import structs
 
 from robot_annotate.model.annotations import ArmModel, Event, Segment
 from robot_annotate.model.config import ArmConfig
-from robot_annotate.model.time import NEVER, SECOND
+from robot_annotate.model.time import MILLISECOND, NEVER, SECOND
 from robot_annotate.physics.anomaly import AnomalyDetector
 from robot_annotate.physics.contact import ContactDetector
 from robot_annotate.physics.detector import Detector, Step
@@ -43,6 +44,9 @@ BUILT_IN: dict[str, Callable[[], Detector]] = {
 """In the order that they run: each sees what those before it decided."""
 
 _STREAMS = ("wrench", "pose", "gripper", "gripper_command", "joints", "tactile")
+_LONG = 50
+"""Lists longer than this are matrices that were rounded as a whole."""
+_CATCH_UP_NS = 80 * MILLISECOND
 _BY_RECEIPT = attrgetter("received_ns")
 
 
@@ -66,6 +70,8 @@ class ArmPhysics:
         self._seen: set[str] = set()
         self._since_ns = 0
         self._newest_ns = 0
+        self._resuming = resume is not None
+        self._floor_ns = 0
         self._model_due_ns = NEVER
         states = resume.state if resume else {}
         if config.calibration and "wrench" not in states:
@@ -101,7 +107,7 @@ class ArmPhysics:
         for key, detector in list(self._detectors.items()):
             try:
                 if (known := detector.state()) is not None:
-                    state[key] = known
+                    state[key] = _plain(known)
                 unobservable.update(detector.unobservable(self._seen))
             except Exception as error:
                 self._stop(key, error)
@@ -115,6 +121,8 @@ class ArmPhysics:
 
     def _step(self, signals: ArmSignals) -> list[Event | Segment]:
         for name, samples in _streams(signals):
+            if self._resuming:
+                self._resuming, self._floor_ns = False, samples.stamp_ns.item(0) + _CATCH_UP_NS
             self._seen.add(name)
             self._newest_ns = max(self._newest_ns, samples.stamp_ns.item(-1))
         if "joint_effort" not in self._seen and len(signals.joints.stamp_ns):
@@ -136,7 +144,8 @@ class ArmPhysics:
                 step.cues.sort(key=_BY_RECEIPT)
         self._since_ns = signals.until_ns
         decided.sort(key=_BY_RECEIPT)
-        return decided
+        # What changed between a stored state and the first sample is no event of this episode.
+        return [d for d in decided if isinstance(d, Segment) or d.stamp_ns >= self._floor_ns]
 
     def _adopt(self, item: Event | Segment, until_ns: int) -> Event | Segment:
         if not isinstance(item, Event | Segment):
@@ -164,3 +173,12 @@ def _split(signals: ArmSignals, at_ns: int) -> tuple[ArmSignals, ArmSignals]:
         cut = int(samples.received_ns.searchsorted(at_ns))
         before[name], after[name] = samples.select(slice(cut)), samples.select(slice(cut, None))
     return replace(signals, until_ns=at_ns, **before), replace(signals, **after)  # type: ignore[arg-type]
+
+
+def _plain(value: Any) -> Any:
+    """A copy, without the last digits, which depend on how the arithmetic was batched."""
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return value if len(value) > _LONG else [_plain(inner) for inner in value]
+    return round(value, 6) if isinstance(value, float) else value

@@ -30,8 +30,18 @@ class Cue(NamedTuple):
             decided_ns=max(self.decided_ns, self.stamp_ns),
             received_ns=self.received_ns,
             confidence=confidence,
-            evidence=self.evidence if evidence is None else evidence,
+            evidence=dict(self.evidence if evidence is None else evidence),
         )
+
+
+Sample = tuple[int, int, list[float]]
+"""Receive time, stamp and values."""
+
+
+def with_cues(samples: Iterable[Sample], cues: Iterable[Cue]) -> list[Sample | Cue]:
+    """Both, in the order that they were received."""
+    both: list[Sample | Cue] = [*cues, *samples]
+    return sorted(both, key=lambda item: item.received_ns if isinstance(item, Cue) else item[0])
 
 
 @dataclass(slots=True)

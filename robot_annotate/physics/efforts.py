@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from operator import itemgetter
 
 import numpy as np
 
 from robot_annotate.model.annotations import Evidence
 from robot_annotate.model.time import MILLISECOND, SECOND
-from robot_annotate.physics.detector import Cue, Detector, Step
+from robot_annotate.physics.detector import Cue, Detector, Step, with_cues
 from robot_annotate.physics.motion import Thinner
 from robot_annotate.streams.samples import Floats
 
@@ -30,7 +29,7 @@ _LEAST_SHARE = 0.01
 _SLOW_RAD_S = 0.2
 _HANDLING_NS = 1500 * MILLISECOND
 _GONE_RAD = 0.25
-_TRIANGLE = np.convolve(*[np.ones((_WINDOW + 1) // 2)] * 2) / ((_WINDOW + 1) // 2) ** 2
+_TRIANGLE = np.array([1, 2, 3, 4, 3, 2, 1]) / 16
 
 
 class EffortContact(Detector):
@@ -44,7 +43,9 @@ class EffortContact(Detector):
         self._thinner = Thinner(_CELL_NS)
         self._recent: deque[tuple[int, Floats]] = deque(maxlen=_WINDOW)
         self._waiting: deque[tuple[Floats, Floats, float]] = deque()
-        self._weights = self._covariance = self._variance = np.empty(0)
+        self._weights: Floats = np.empty(0)
+        self._covariance: Floats = np.empty(0)
+        self._variance: Floats = np.empty(0)
         self._learned = 0
         self._calm_ns = self._deaf_ns = 0
         self._touch: tuple[Floats, float] | None = None
@@ -54,15 +55,12 @@ class EffortContact(Detector):
     def update(self, step: Step) -> tuple[()]:
         if step.config.wrench is not None:
             return ()
-        grips = [
-            (c.received_ns, c) for c in step.cues if c.kind in ("stopped", "closing", "opening")
-        ]
-        for item in sorted([*grips, *self._thinner.take(step.signals.joints)], key=itemgetter(0)):
-            if len(item) == 2:
+        for item in with_cues(self._thinner.take(step.signals.joints), step.cues):
+            if not isinstance(item, Cue):
+                step.cues += self._take(item[0], item[1], np.array(item[2]).reshape(-1, 3))
+            elif item.kind in ("stopped", "closing", "opening"):
                 # Taking up or letting go of a weight changes the efforts as a contact would.
-                self._deaf_ns = item[1].decided_ns + _HANDLING_NS
-            else:
-                step.cues += self._take(item[0], item[1], np.reshape(item[2], (-1, 3)))
+                self._deaf_ns = item.decided_ns + _HANDLING_NS
         return ()
 
     def _take(self, received_ns: int, stamp_ns: int, joints: Floats) -> list[Cue]:

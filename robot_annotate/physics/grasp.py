@@ -111,7 +111,7 @@ class GraspDetector(Detector):
         if not hold.announced:
             hold.announced = True
             hold.due_ns = max(hold.stamp_ns + _STABLE_NS, by.received_ns - self._latency_ns)
-            dated = by._replace(stamp_ns=hold.stamp_ns, evidence=dict(hold.evidence))
+            dated = by._replace(stamp_ns=hold.stamp_ns, evidence=hold.evidence)
             self._events.append(dated.event("grasp", 0.95 if hold.certain else 0.6))
 
     def _heed(self, cue: Cue) -> None:

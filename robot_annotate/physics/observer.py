@@ -24,6 +24,7 @@ from robot_annotate.streams.samples import Floats, Mask, Samples
 
 SIGMAS = 6.0
 _SLIP_SIGMAS = 3.5
+_CALIBRATION_DOUBT = 10.0
 _FELT_N = 0.3
 LEAST_CONTACT_N = 0.9
 _BLOCK_S = BLOCK * TICK_S
@@ -82,11 +83,12 @@ class WrenchObserver(Detector):
 
     def resume(self, state: Any) -> None:
         self._model = WrenchModel.from_state(state["model"])
-        self._noise.resume(state["noise"])
         self._mass = max(self._model.mass(), 0.5)
         if "situation" not in state:  # a calibration, from some other day
+            self._model.covariance *= _CALIBRATION_DOUBT
             self._model.loosen_bias()
             return
+        self._noise.resume(state["noise"])
         self._empty = state["empty"] and WrenchModel.from_state(state["empty"])
         kinds = tuple[Touch | None, Pick | None, Payload | None, bool, float]
         situation = msgspec.convert(state["situation"], kinds)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from operator import itemgetter
 
 import numpy as np
 
+from robot_annotate.model.annotations import Evidence
 from robot_annotate.model.time import MILLISECOND
-from robot_annotate.physics.detector import Cue, Detector, Step
+from robot_annotate.physics.detector import Cue, Detector, Step, with_cues
 from robot_annotate.physics.motion import Thinner
 from robot_annotate.streams.samples import Floats
 
@@ -42,18 +42,11 @@ class Tactile(Detector):
     def update(self, step: Step) -> tuple[()]:
         if step.config.tactile is None:
             return ()
-        fingers = [
-            (c.received_ns, c.kind)
-            for c in step.cues
-            if c.kind in ("closing", "stopped", "opening")
-        ]
-        for item in sorted(
-            [*fingers, *self._thinner.take(step.signals.tactile)], key=itemgetter(0)
-        ):
-            if len(item) == 2:
-                self._fingers, self._confirmed = item[1], False
-            else:
+        for item in with_cues(self._thinner.take(step.signals.tactile), step.cues):
+            if not isinstance(item, Cue):
                 step.cues += self._take(item[0], item[1], np.array(item[2]))
+            elif item.kind in ("closing", "stopped", "opening"):
+                self._fingers, self._confirmed = item.kind, False
         return ()
 
     def _take(self, received_ns: int, stamp_ns: int, values: Floats) -> list[Cue]:
@@ -62,7 +55,7 @@ class Tactile(Detector):
         load = values - self._zero
         threshold = max(_SIGMAS * self._variance**0.5, 0.03 * self._peak, 1e-9)
         pressed = self._samples >= _LEARNING_SAMPLES and load.max() > threshold
-        cues = []
+        cues: list[tuple[str, int, Evidence]] = []
         if pressed:
             gripping = self._fingers in ("closing", "stopped")
             if not self._pressed_ns and not gripping:

@@ -151,9 +151,8 @@ class Ticker:
     def _await_poses(self, times: Times, received: Times) -> tuple[Times, Times, Mask | None]:
         """When each tick is ready, the pose after it, and whether it has one (None: all do)."""
         stamps, arrived, knots = self._knots
-        received = np.maximum(received, self._last_received_ns)
         if len(stamps) < 2:
-            return received, times, np.zeros(len(times), bool)
+            return np.maximum(received, self._last_received_ns), times, np.zeros(len(times), bool)
         knot = stamps.searchsorted(times)
         after = np.minimum(knot, len(stamps) - 1)
         pose_received = np.where(knot == after, arrived[after], NEVER)
@@ -162,6 +161,7 @@ class Ticker:
         alive = (latest > 0) & (received - arrived[latest] < MAX_GAP_NS)
         deadline = received + alive * MAX_GAP_NS
         ready = np.maximum.accumulate(np.maximum(received, np.minimum(pose_received, deadline)))
+        ready = np.maximum(ready, self._last_received_ns)
         period = np.maximum(knots[after, 12], knots[after - 1, 12])
         has_pose = (pose_received <= deadline) & (knot > 0) & (period <= MAX_GAP_NS / SECOND)
         return ready, knot, has_pose

@@ -78,7 +78,7 @@ def rgb(image: Pixels) -> Pixels:
     table = np.zeros((256, 3), np.uint8)
     table[1:] = np.transpose([np.interp(ramp, range(len(c)), c) for c in _DEPTH_RAMP.T])
     levels = np.nan_to_num(1 + 254 * np.sqrt(np.minimum(metres(image) / 4, 1)))
-    return table[levels.astype(np.uint8)]
+    return np.asarray(table[levels.astype(np.uint8)])
 
 
 def jpeg(message_type: str, payload: Payload, at_least: int | None = None) -> bytes:
@@ -111,7 +111,7 @@ def _decompressed(format: str, data: memoryview, at_least: int | None) -> Pixels
         raise ValueError(f"cannot decode an image in the format {format!r}") from None
     if depth and format.startswith("32F"):  # stored as quantised inverse depth
         _, scale, shift = _DEPTH_HEADER.unpack_from(data)
-        return np.where(image > 0, scale / np.maximum(image - shift, 1e-9), 0).astype(np.float32)
+        image = np.where(image > 0, scale / np.maximum(image - shift, 1e-9), 0).astype(np.float32)
     return image
 
 
