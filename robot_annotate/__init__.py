@@ -6,6 +6,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from robot_annotate.dataset.checks import check_episode as check_episode
+    from robot_annotate.dataset.export import export as export
+    from robot_annotate.dataset.query import find as find
+    from robot_annotate.dataset.scene import Scene as Scene
     from robot_annotate.errors import AnnotateError as AnnotateError
     from robot_annotate.model.annotations import Event as Event
     from robot_annotate.model.annotations import Outcome as Outcome
@@ -15,8 +19,8 @@ if TYPE_CHECKING:
     from robot_annotate.offline import replay as replay
     from robot_annotate.physics.detector import Detector as Detector
     from robot_annotate.storage.episode import Episode as Episode
-    from robot_annotate.storage.episode import find_episodes as find_episodes
     from robot_annotate.storage.episode import open_episode as open_episode
+    from robot_annotate.storage.folders import find_episodes as find_episodes
 
 __version__ = "0.1.0"
 # Each is imported when first used, which keeps `robot-annotate --help` instant.
@@ -29,7 +33,11 @@ _HOMES = {
     "Outcome": "model.annotations",
     "Segment": "model.annotations",
     "Tag": "model.annotations",
-    "find_episodes": "storage.episode",
+    "find_episodes": "storage.folders",
+    "find": "dataset.query",
+    "check_episode": "dataset.checks",
+    "export": "dataset.export",
+    "Scene": "dataset.scene",
     "open_episode": "storage.episode",
     "replay": "offline",
 }

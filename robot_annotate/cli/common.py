@@ -64,7 +64,8 @@ def print_finding(finding: Finding, when: str = "", indent: str = "") -> None:
 
 def each_episode(paths: Iterable[Path]) -> Iterator[Episode]:
     """Every episode at or below some paths. One that is bad is named, and fails the command."""
-    from robot_annotate.storage.episode import Episode, find_episodes
+    from robot_annotate.storage.episode import Episode
+    from robot_annotate.storage.folders import find_episodes
 
     failed = False
     for path in paths:

@@ -19,7 +19,7 @@ def command(paths: tuple[Path, ...]) -> None:
     Each becomes an indexed bag marked interrupted, and its damaged file is kept as *.damaged.
     Episodes that are whole, or still being recorded, are left alone.
     """
-    from robot_annotate.storage.episode import find_episodes
+    from robot_annotate.storage.folders import find_episodes
     from robot_annotate.storage.recover import recover
 
     folders = [folder for path in paths for folder in find_episodes(path, discarded=True)]

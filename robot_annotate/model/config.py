@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Finite = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Wait = Annotated[float, Meta(gt=0, le=5)]
+Point = Annotated[tuple[Finite, ...], Meta(min_length=3, max_length=3)]
 TopicName = Annotated[str, Meta(title="topic")]
 """Given a leading slash when loaded."""
 FilePath = Annotated[str, Meta(title="path")]
@@ -63,6 +64,8 @@ class ArmConfig(Section, frozen=True):
     tactile: TopicName | None = None
     """Taxel pressures, as a Float32MultiArray or Float64MultiArray."""
     limits: Limits = field(default_factory=Limits)
+    keypoints: dict[str, Point] = {}
+    """Points in the tool frame to label, beside its origin. `grasp` is between the pads."""
     calibration: dict[str, Any] = {}
     """The wrench model that `robot-annotate calibrate` prints."""
 

@@ -11,7 +11,7 @@ LEVELS: tuple[Level, ...] = ("pass", "not assessed", "warn", "fail")
 """From best to worst."""
 
 
-class Finding(Struct, frozen=True):
+class Finding(Struct):
     """One result of one check."""
 
     level: Level

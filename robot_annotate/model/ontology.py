@@ -19,6 +19,13 @@ class Entry(Section, frozen=True):
     """The event type that a tag with this label snaps to."""
     subtasks: tuple[str, ...] = ()
     """For a task, its subtasks in order."""
+    primitive: str | None = None
+    """For an action, what the detector calls it, where that differs."""
+    value: int | None = None
+    """For an object, its value in mask images."""
+    keypoints: tuple[str, ...] = ()
+    edges: tuple[tuple[str, ...], ...] = ()
+    """For an object with a skeleton, its keypoints and the chains that join them."""
 
 
 class Ontology(Section, frozen=True):
@@ -31,6 +38,8 @@ class Ontology(Section, frozen=True):
     subtasks: dict[str, Entry] = {}
     actions: dict[str, Entry] = {}
     flags: dict[str, Entry] = {}
+    objects: dict[str, Entry] = {}
+    """The classes of spatial labels."""
 
     def entries(self, verb: str) -> dict[str, Entry]:
         """The labels for `task`, `subtask`, `action` or `flag`."""

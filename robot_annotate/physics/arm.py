@@ -46,7 +46,7 @@ BUILT_IN: dict[str, Callable[[], Detector]] = {
 _STREAMS = ("wrench", "pose", "gripper", "gripper_command", "joints", "tactile")
 _LONG = 50
 """Lists longer than this are matrices that were rounded as a whole."""
-_CATCH_UP_NS = 80 * MILLISECOND
+_CATCH_UP_NS = 150 * MILLISECOND
 _BY_RECEIPT = attrgetter("received_ns")
 
 

@@ -13,11 +13,12 @@ from pathlib import Path
 
 import zstandard
 
-from robot_annotate.errors import AnnotateError, unknown
+from robot_annotate.errors import AnnotateError
 from robot_annotate.model.messages import Batch, Step, Topic, merged, within
 from robot_annotate.model.time import NEVER, SECOND
 from robot_annotate.storage import bag_metadata
 from robot_annotate.storage.bag_file import BagFile, Run
+from robot_annotate.storage.folders import require_path
 from robot_annotate.storage.mcap_file import McapFile
 from robot_annotate.storage.mcap_layout import MAGIC
 
@@ -133,17 +134,6 @@ class Bag:
     def _scratch_path(self, name: str) -> Path:
         self._scratch.append(tempfile.TemporaryDirectory(prefix="robot_annotate_"))
         return Path(self._scratch[-1].name, name)
-
-
-def require_path(path: Path) -> None:
-    """Raise an error that lists what does exist, if `path` does not."""
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
-        folder = next(parent for parent in path.absolute().parents if os.path.isdir(parent))  # noqa: PTH112
-        names = [entry.name for entry in folder.iterdir() if not entry.name.startswith(".")]
-        missing = path.absolute().relative_to(folder).parts[0]
-        raise AnnotateError(
-            f"{path} does not exist: in {folder} {unknown('entry', missing, names)}"
-        )
 
 
 def find_bags(path: str | Path) -> list[Path]:

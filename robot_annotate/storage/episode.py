@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +16,7 @@ from robot_annotate.errors import AnnotateError, unknown
 from robot_annotate.model import topics
 from robot_annotate.model.annotations import CLIP, Event, Outcome, Segment, Tag
 from robot_annotate.model.config import Config
-from robot_annotate.model.episode import DISCARDED, Change, Clip, Edit, Ending, Header
+from robot_annotate.model.episode import Change, Clip, Edit, Ending, Header
 from robot_annotate.model.frames import Frames
 from robot_annotate.model.labels import Label
 from robot_annotate.model.messages import Batch
@@ -26,8 +25,8 @@ from robot_annotate.model.status import Incident, StreamHealth
 from robot_annotate.model.time import SECOND
 from robot_annotate.physics.outcome import propose_outcome
 from robot_annotate.storage import journal, marker
-from robot_annotate.storage.bag import Bag, require_path
-from robot_annotate.storage.episode_records import FIRST_FILE, read_ending, read_header
+from robot_annotate.storage.bag import Bag
+from robot_annotate.storage.episode_records import read_ending, read_header
 from robot_annotate.storage.journal import Edited
 from robot_annotate.storage.mcap_file import McapFile
 from robot_annotate.storage.messages import Messages
@@ -111,7 +110,7 @@ class Episode:
 
     @property
     def labels(self) -> list[Label]:
-        """The spatial labels, in time order."""
+        """The stored spatial labels, in time order. `Scene` adds the derived ones."""
         return sorted(self._labels.items, key=lambda label: label.stamp_ns)
 
     @cached_property
@@ -302,10 +301,11 @@ class Episode:
 
     @cached_property
     def _labels(self) -> Edited[Label]:
-        return self._edited("label", self._recorded_labels)
+        return self._edited("label", self.recorded_labels)
 
     @cached_property
-    def _recorded_labels(self) -> list[Label]:
+    def recorded_labels(self) -> list[Label]:
+        """The spatial labels that an export baked into the recording."""
         labels = []
         for batch in self.bag.batches(topics.LABELS):
             for row in range(len(batch.payloads)):
@@ -338,26 +338,3 @@ class Episode:
 def open_episode(path: str | Path) -> Episode:
     """The episode in a folder, or one MCAP file of it."""
     return Episode(path)
-
-
-def find_episodes(path: str | Path, discarded: bool = False) -> list[Path]:
-    """The episode at `path`, or every episode below it, by name."""
-    path = Path(path)
-    require_path(path)
-    found = sorted(_episodes_below(path, discarded, set())) if path.is_dir() else []
-    names = os.listdir(path) if path.is_dir() and not found else []  # noqa: PTH208
-    if not path.is_dir() or any(name.endswith((".mcap", ".db3")) for name in names):
-        return [path]
-    return found
-
-
-def _episodes_below(folder: Path, discarded: bool, seen: set[Path]) -> Iterator[Path]:
-    if os.path.exists(f"{folder}/{FIRST_FILE}"):  # noqa: PTH110 (several times as fast)
-        yield folder
-    elif (real := folder.resolve()) not in seen:
-        seen.add(real)
-        with suppress(PermissionError):
-            for entry in os.scandir(folder):
-                aside = entry.name == DISCARDED and not discarded
-                if entry.is_dir() and not entry.name.startswith(".") and not aside:
-                    yield from _episodes_below(folder / entry.name, discarded, seen)

@@ -17,14 +17,6 @@ _HEADER = "robot_annotate"
 _ENDING = "robot_annotate_end"
 
 
-def file_name(number: int) -> str:
-    """The name of one of an episode's files."""
-    return f"episode_{number}.mcap"
-
-
-FIRST_FILE = file_name(0)
-
-
 def write_header(writer: McapWriter, header: Header) -> None:
     """Begin a file."""
     text = msgspec.json.encode(header).decode()

@@ -12,7 +12,8 @@ from robot_annotate.model.episode import Ending, Header
 from robot_annotate.model.messages import Batch, merged, within
 from robot_annotate.model.time import MILLISECOND, NEVER
 from robot_annotate.storage.bag_metadata import FileSummary, write_metadata
-from robot_annotate.storage.episode_records import file_name, write_ending, write_header
+from robot_annotate.storage.episode_records import write_ending, write_header
+from robot_annotate.storage.folders import file_name
 from robot_annotate.storage.latched import Latched
 from robot_annotate.storage.mcap_writer import McapWriter
 

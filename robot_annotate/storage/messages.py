@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from robot_annotate.model.frames import Times
-from robot_annotate.model.messages import Topic
+from robot_annotate.model.messages import Batch, Topic, single
 from robot_annotate.storage.mcap_file import McapFile
-from robot_annotate.streams.cdr import header_stamps
+from robot_annotate.streams.cdr import header_frame, header_stamps
+from robot_annotate.streams.readers import frame_name
 from robot_annotate.streams.typestore import deserialize
 
 _WHOLE = 2**31 - 4096
 _STAMP_BYTES = 12
+_HEADER_BYTES = 1024
 
 
 class Messages:
@@ -46,17 +48,11 @@ class Messages:
         """The header stamp of every message, for types that begin with a header."""
         return header_stamps([self.raw(index, _STAMP_BYTES) for index in range(len(self))])
 
-    def find(self, stamp_ns: Times, received_ns: Times) -> Times:
-        """The index of each message that synced frames name; -1 where it was not recorded."""
-        if not len(self):
-            return np.full(len(stamp_ns), -1, np.int64)
-        rows = np.minimum(self.received_ns.searchsorted(received_ns), len(self) - 1)
-        unique = (np.diff(self.received_ns) > 0).all()
-        found = (self.received_ns[rows] == received_ns) & unique
-        if found.all():
-            return rows
-        # An annotator in another process saw other receive times, but the same stamps.
-        order = self.stamp_ns.argsort(kind="stable")
-        places = np.minimum(self.stamp_ns[order].searchsorted(stamp_ns), len(self) - 1)
-        by_stamp = np.where(self.stamp_ns[order[places]] == stamp_ns, order[places], -1)
-        return np.where(found | (self.stamp_ns[rows] == stamp_ns), rows, by_stamp)
+    @cached_property
+    def frame_id(self) -> str:
+        """That of the first message."""
+        return frame_name(header_frame(self.raw(0, _HEADER_BYTES))) if len(self) else ""
+
+    def batch(self, index: int) -> Batch:
+        """One message, as the pipeline takes it."""
+        return single(self.topic, self.received_ns.item(index), self.raw(index))

@@ -2,32 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from operator import sub
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from robot_annotate.model import topics
 from robot_annotate.model.frames import Times
-from robot_annotate.model.messages import Batch, Payload, Step, Topic
+from robot_annotate.model.messages import Step, Topic
 from robot_annotate.model.status import Incident, StreamHealth
 from robot_annotate.model.time import MILLISECOND, SECOND
-from robot_annotate.streams.cdr import Layout
+from robot_annotate.streams.freeze import CAN_FREEZE, Freeze
 from robot_annotate.streams.incidents import IncidentLog
 
 _SILENT_NS = 500 * MILLISECOND
 _SILENT_PERIODS = 2.5
-_FROZEN_NS = SECOND
-_LOOK_NS = 200 * MILLISECOND
-"""Values are compared this often."""
-_AFTER_STAMP = 12
 _FRAMING_BYTES = 47
-_BYTES_COMPARED = 4096
-_STOP_RAD = 0.06
-"""A joint that moved this far between two looks cannot have come to an exact halt by the next."""
-_CAN_FREEZE = (*topics.CAMERA_TYPES, *topics.LIDAR_TYPES, topics.WRENCH, topics.JOINT_STATE)
 
 
 class Counters(NamedTuple):
@@ -47,10 +38,7 @@ class _Stream:
         self.messages = self.lost = self.overflow = self.counted = self.uncounted = 0
         self.last_ns: int | None = None
         self.period_ns = 0.0
-        self.frozen = False
-        self._look = -1
-        self._values = b""
-        self._changes: list[tuple[int, bytes]] = []
+        self.freeze = Freeze(topic.type)
 
     @property
     def patience_ns(self) -> int:
@@ -72,46 +60,6 @@ class _Stream:
         weight = min(float(usual.sum()) / (2 * SECOND), 0.5) if self.period_ns else 1.0
         self.period_ns += (float(usual.mean()) - self.period_ns) * weight
         return [(int(edges[row]), int(edges[row + 1])) for row in np.flatnonzero(silent)]
-
-    def freezes(self, batch: Batch) -> Iterator[tuple[int, int]]:
-        """The spans over which the values have stayed the same, and should not have."""
-        looks = batch.received_ns // _LOOK_NS
-        rows = np.flatnonzero(looks != np.concatenate(([self._look], looks[:-1])))
-        self._look = int(looks[-1])
-        for row, time in zip(rows.tolist(), batch.received_ns[rows].tolist(), strict=True):
-            payload = batch.payloads[row]
-            values = bytes(payload[_AFTER_STAMP :: len(payload) // _BYTES_COMPARED | 1])
-            if values != self._values:
-                self._values, self.frozen = values, False
-                joints = bytes(payload) if self.topic.type == topics.JOINT_STATE else b""
-                self._changes = [*self._changes[-1:], (time, joints)]
-            elif self._changes and time - self._changes[-1][0] >= _FROZEN_NS:
-                self.frozen = self.frozen or not self._may_rest(payload)
-                if self.frozen:
-                    yield self._changes[-1][0], time
-                else:
-                    self._changes = []
-
-    def _may_rest(self, payload: Payload) -> bool:
-        """A dead band reads zero, and joints at rest may repeat; nothing else real does."""
-        if self.topic.type == topics.WRENCH:
-            return not any(payload[-48:])
-        if self.topic.type != topics.JOINT_STATE:
-            return False
-        try:
-            before, now = (_joint_values(message) for _, message in self._changes)
-            leap = np.abs(now["position"] - before["position"]) > _STOP_RAD
-        except ValueError:
-            return True
-        noisy = len(now["effort"]) > 2 and (now["effort"] != before["effort"]).sum() > 2
-        noisy = noisy and bool(np.isfinite(now["effort"]).all())
-        moving = (np.abs(now["velocity"]) > _STOP_RAD).any()
-        return not (moving or leap.sum() > 1 or (noisy and (now["effort"] % 1).any()))
-
-
-def _joint_values(payload: bytes) -> np.void:
-    record: np.void = np.frombuffer(payload, Layout(topics.JOINT_STATE, payload).record)[0]
-    return record
 
 
 class HealthMonitor:
@@ -139,7 +87,9 @@ class HealthMonitor:
             if name in self.required and not batch.topic.latched:
                 for begin, end in silences:
                     self._report(name, "gap", begin, end, "no messages arrived")
-                for begin, end in stream.freezes(batch) if batch.topic.type in _CAN_FREEZE else ():
+                for begin, end in (
+                    stream.freeze.spans(batch) if batch.topic.type in CAN_FREEZE else ()
+                ):
                     self._report(name, "frozen", begin, end, "the same values under fresh stamps")
         for name in self.required:
             if (known := self._streams.get(name)) and known.last_ns and self._is_silent(known):
@@ -208,7 +158,7 @@ class HealthMonitor:
             problem = f"{name} has been silent for {seconds:.0f} s{hint}"
             return replace(health, state="silent", problem=problem) if required else health
         health = replace(health, rate_hz=SECOND / stream.period_ns if stream.period_ns else 0.0)
-        if stream.frozen:
+        if stream.freeze.frozen:
             problem = f"{name} repeats the same values under fresh stamps: restart its source"
             return replace(health, state="frozen", problem=problem)
         return health
@@ -216,7 +166,7 @@ class HealthMonitor:
     def _is_silent(self, stream: _Stream) -> bool:
         waited_ns = self._now_ns - (stream.last_ns or 0)
         once = stream.topic.latched and (
-            stream.topic.type not in _CAN_FREEZE or not stream.period_ns
+            stream.topic.type not in CAN_FREEZE or not stream.period_ns
         )
         return waited_ns > stream.patience_ns and not once
 

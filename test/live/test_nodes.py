@@ -114,10 +114,9 @@ def test_annotator_and_recorder_apart_in_a_namespace_with_a_remapping(cell):
     annotator.interrupt()
     (episode,) = cell.episodes()
     assert episode.config.arms["arm"].wrench == "/ft"
-    found = episode.messages("/camera/image_raw").find(
-        episode.frames.stamp_ns, episode.frames.received_ns
+    assert (
+        np.isin(episode.frames.stamp_ns, episode.messages("/camera/image_raw").stamp_ns).sum() >= 15
     )
-    assert (found >= 0).sum() >= 15
 
 
 def test_the_player_withholds_what_could_move_a_robot(cell, tmp_path):

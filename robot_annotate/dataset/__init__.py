@@ -1,0 +1,1 @@
+"""Many episodes: index, check, rank, report and export."""

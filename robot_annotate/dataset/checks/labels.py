@@ -1,0 +1,108 @@
+"""Checks of what people said, against the ontology, the plan and itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from robot_annotate.errors import nearest
+from robot_annotate.model.annotations import TIERS, Segment
+from robot_annotate.model.findings import Finding
+from robot_annotate.model.time import MILLISECOND, SECOND, to_ns
+from robot_annotate.storage.episode import Episode
+
+_GAP_NS = 300 * MILLISECOND
+_OVERLAP_NS = 10 * MILLISECOND
+_ANY_TIME = ("recover", "reset")
+_REVIEW = "in `robot-annotate review`"
+
+
+def check(episode: Episode) -> Iterator[Finding]:
+    """Instruction, outcome, vocabulary, gaps, overlaps, nesting and order."""
+    if not all(clip.instruction for clip in episode.clips):
+        yield Finding("warn", "instruction", "it has no instruction", f"add one {_REVIEW}")
+    if not all(clip.outcome for clip in episode.clips):
+        yield Finding("warn", "outcome", "it has no outcome", f"set it {_REVIEW}")
+    if episode.orphans:
+        message = f"{len(episode.orphans)} edits are of annotations that no longer exist"
+        yield Finding("warn", "edits", message, f"make them again {_REVIEW}")
+    segments = [segment for segment in episode.segments if segment.tier in TIERS]
+    if not segments:
+        yield Finding("not assessed", "labels", "it has no task, subtask or action labels")
+    tracks: dict[tuple[str, str], list[Segment]] = {}
+    for segment in segments:
+        tracks.setdefault((segment.tier, segment.arm), []).append(segment)
+        known = episode.ontology.entries(segment.tier)
+        if segment.label not in known:
+            guess = (
+                f" (perhaps to {name!r})"
+                if (name := next(iter(nearest(segment.label, known)), ""))
+                else ""
+            )
+            advice = f"rename it{guess} with `robot-annotate rename`"
+            yield _on(segment, "ontology", "is not in the ontology", advice)
+    for track in tracks.values():
+        yield from _joints(track)
+    yield from _nesting(episode, segments)
+    yield from _order(episode, segments)
+
+
+def _on(segment: Segment, name: str, what: str, advice: str) -> Finding:
+    message = f"the {segment.tier} {segment.label!r} {what}"
+    return Finding("warn", name, message, advice, segment.start_ns, segment.end_ns)
+
+
+def _joints(track: list[Segment]) -> Iterator[Finding]:
+    for before, after in pairwise(track):
+        end_ns, advice = before.end_ns or 0, f"move the boundary {_REVIEW}"
+        pair = f"the {before.tier}s {before.label!r} and {after.label!r}"
+        if after.start_ns - end_ns > _GAP_NS:
+            message = f"{(after.start_ns - end_ns) / SECOND:.1f} s between {pair} have no label"
+            yield Finding("warn", "label gaps", message, advice, end_ns, after.start_ns)
+        elif end_ns - after.start_ns > _OVERLAP_NS:
+            yield Finding("fail", "overlaps", f"{pair} overlap", advice, after.start_ns, end_ns)
+
+
+def _nesting(episode: Episode, segments: list[Segment]) -> Iterator[Finding]:
+    """Presses on two tiers are never at once, and snapping moves only one of them."""
+    slack_ns = to_ns(episode.ontology.snap_window)
+    for outer_tier, inner_tier in pairwise(TIERS):
+        outers = [segment for segment in segments if segment.tier == outer_tier]
+        for inner in (segment for segment in segments if segment.tier == inner_tier):
+            own = [outer for outer in outers if outer.arm in ("", inner.arm) or not inner.arm]
+            spills = (
+                max(outer.start_ns - inner.start_ns, (inner.end_ns or 0) - (outer.end_ns or 0))
+                for outer in own
+            )
+            if min(spills, default=0) > slack_ns:
+                what = f"does not lie inside one {outer_tier}"
+                yield _on(inner, "nesting", what, f"split it, or move a boundary, {_REVIEW}")
+
+
+def _order(episode: Episode, segments: list[Segment]) -> Iterator[Finding]:
+    entry = episode.ontology.tasks.get(episode.task)
+    planned = episode.header.planned or (entry.subtasks if entry else ())
+    done = [segment for segment in segments if segment.tier == "subtask"]
+    if not planned or not done or len(episode.clips) > 1:
+        return
+    reached = dict.fromkeys((segment.arm for segment in done), 0)
+    for segment in done:
+        at = reached[segment.arm]
+        if segment.label in _ANY_TIME and segment.label not in planned:
+            reached[segment.arm] = 0
+        elif segment.label in planned[at % len(planned) :][: 1 if len(reached) == 1 else None]:
+            reached[segment.arm] = planned.index(segment.label, at % len(planned)) + 1
+        elif segment.label != planned[at - 1] or not at:
+            yield _on(
+                segment, "plan", f"breaks the order {' > '.join(planned)}", f"relabel it {_REVIEW}"
+            )
+            return
+    if (
+        episode.outcome
+        and episode.outcome.result == "success"
+        and max(reached.values()) < len(planned)
+    ):
+        missing = planned[max(reached.values())]
+        if done[-1].label not in _ANY_TIME:
+            message = f"it is marked a success, but never reaches the subtask {missing!r}"
+            yield Finding("warn", "plan", message, f"add that subtask {_REVIEW}")

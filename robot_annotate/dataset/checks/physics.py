@@ -1,0 +1,51 @@
+"""Checks of what people said, against what the robot felt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from robot_annotate.model.findings import Finding
+from robot_annotate.model.time import MILLISECOND, to_ns
+from robot_annotate.physics.outcome import failures
+from robot_annotate.storage.episode import Episode
+
+_SPIKES = ("contact_start", "force_limit", "jam")
+_LATE_PRESS_NS = 500 * MILLISECOND
+_LOOK = "look at it in `robot-annotate review`, and correct the label or the event"
+
+
+def check(episode: Episode) -> Iterator[Finding]:
+    """Successes that went wrong, grasps that never were, and idling that was not."""
+    unseen = episode.unobservable
+    for kind, name in (("grasp", "grasps"), ("contact_start", "contacts")):
+        if reasons := [why[kind] for why in unseen.values() if kind in why] or ["no arm"] * (
+            not unseen
+        ):
+            yield Finding("not assessed", "physics", f"{name} could not be observed: {reasons[0]}")
+    for clip in episode.clips:
+        if clip.outcome and clip.outcome.result == "success":
+            during = [e for e in episode.events if clip.start_ns <= e.stamp_ns < clip.end_ns]
+            for event, reason in failures(during):
+                level = "fail" if event.type in ("drop", "grasp_miss") else "warn"
+                message = f"it is marked a success, but {reason}"
+                yield Finding(
+                    level, "success", message, _LOOK, event.stamp_ns, event.decided_ns + 1
+                )  # type: ignore[arg-type]
+    slack_ns = to_ns(episode.ontology.snap_window)
+    for segment in (segment for segment in episode.segments if segment.tier == "action"):
+        start_ns, end_ns = segment.start_ns, segment.end_ns or episode.end_ns
+        own = [event for event in episode.events if segment.arm in ("", event.arm)]
+        entry = episode.ontology.actions.get(segment.label)
+        if entry and entry.event == "grasp":
+            watched = any(
+                "grasp" not in why for arm, why in unseen.items() if segment.arm in ("", arm)
+            )
+            near = (e.type for e in own if start_ns - slack_ns <= e.stamp_ns <= end_ns + slack_ns)
+            if watched and "grasp" not in near:
+                message = f"the action {segment.label!r} has no grasp in it"
+                yield Finding("warn", "no grasp", message, _LOOK, start_ns, end_ns)
+        elif segment.label == "idle":
+            for event in own:
+                if event.type in _SPIKES and start_ns <= event.stamp_ns < end_ns - _LATE_PRESS_NS:
+                    message = f"there is a {event.type} inside 'idle'"
+                    yield Finding("warn", "not idle", message, _LOOK, event.stamp_ns, end_ns)

@@ -1,0 +1,173 @@
+"""Checks of the recording itself, from its indexes and a few of its messages."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from robot_annotate.dataset.scene import Scene
+from robot_annotate.engine.selection import required
+from robot_annotate.model import topics
+from robot_annotate.model.findings import Finding
+from robot_annotate.model.messages import Batch
+from robot_annotate.model.time import MILLISECOND, SECOND, to_ns
+from robot_annotate.spatial.calibration import camera_for
+from robot_annotate.spatial.camera import info_topic
+from robot_annotate.storage.episode import Episode
+from robot_annotate.storage.messages import Messages
+from robot_annotate.streams.cdr import header_stamps
+from robot_annotate.streams.clock import unusable
+from robot_annotate.streams.freeze import CAN_FREEZE, Freeze
+from robot_annotate.sync.signal_store import SignalStore
+
+_GAP_NS, _LONG_GAP_NS = 200 * MILLISECOND, 500 * MILLISECOND
+_LOOK_NS = 250 * MILLISECOND
+_LATEST_NS, _EARLIEST_NS = 250 * MILLISECOND, -30 * MILLISECOND
+_SKEW_NS = 80 * MILLISECOND
+_STILL = 0.02
+_TRIM = "trim that part in `robot-annotate review`, or reject the episode"
+_REPORTED = {
+    "undecodable": "find the publisher that sends them",
+    "fault": "report it, and replay the episode once it is fixed",
+    "lost": "run `robot-annotate doctor` on the robot",
+    "overflow": "record to a faster disk",
+}
+
+
+def check(scene: Scene) -> Iterator[Finding]:
+    """Completeness, gaps, rates, frozen values, skew, losses, calibration and TF."""
+    episode, latencies = scene.episode, {}
+    if (reason := episode.ending.reason) in ("interrupted", "disk", "clock"):
+        yield Finding("fail", "complete", f"it was cut short ({reason})", "record it again")
+    names = required(episode.config)
+    if not names:
+        yield Finding("fail", "complete", "it has no sensor streams", "record it again")
+    for name in names:
+        if not episode.bag.counts[name]:
+            yield Finding("fail", "complete", f"{name} has no messages", "record it again")
+            continue
+        messages = scene.messages(name)
+        yield from _arrivals(episode, messages)
+        if messages.topic.type in CAN_FREEZE:
+            rows = np.unique(messages.received_ns // _LOOK_NS, return_index=True)[1]
+            heads = [messages.raw(row, 12) for row in rows.tolist()]
+            received = messages.received_ns[rows]
+            stamps = header_stamps(heads) + to_ns(episode.config.sync.offsets.get(name, 0.0))
+            if unusable(stamps, received).mean() > 0.5:
+                advice = "stamp its messages with the ROS clock; receive time was used"
+                yield Finding("warn", "stamps", f"{name} has unusable stamps", advice)
+            else:
+                latencies[name] = int(np.median(received - stamps))
+            yield from _freezes(episode, messages, rows.tolist())
+    yield from _skews(latencies, scene.cameras)
+    yield from _losses(episode, names)
+    yield from _geometry(scene)
+
+
+def _arrivals(episode: Episode, messages: Messages) -> Iterator[Finding]:
+    name, times = messages.topic.name, messages.received_ns
+    usual = float(np.median(np.diff(times))) if len(times) > 2 else float(_LONG_GAP_NS)
+    # Messages that arrive in bunches have a median of nothing, but a fair mean over a few.
+    usual = float(np.median(times[8:] - times[:-8]) / 8) if len(times) > 40 else usual
+    edges = np.concatenate(([min(episode.start_ns, times[0])], times, [episode.end_ns]))
+    gaps = np.diff(edges)
+    long = gaps > max(_GAP_NS, 2.5 * usual)
+    long[0] &= gaps[0] > _LONG_GAP_NS + usual  # drivers and bags do not all begin at once
+    for row in np.flatnonzero(long)[:20].tolist():
+        level = "fail" if gaps[row] > max(_LONG_GAP_NS, 4 * usual) else "warn"
+        message = f"{name} is silent for {gaps[row] / SECOND:.2f} s"
+        yield Finding(level, "gaps", message, _TRIM, int(edges[row]), int(edges[row + 1]))  # type: ignore[arg-type]
+    steady = gaps[1:-1][~long[1:-1]]
+    if len(steady) > 20:
+        stamps_gap = (
+            np.percentile(steady, 30) if messages.topic.type in topics.CAMERA_TYPES else usual
+        )
+        missing = 1 - min(max(usual, 1), max(stamps_gap, usual / 2)) * len(steady) / steady.sum()
+        if missing > 0.12:
+            message = f"{name} is irregular: about {missing:.0%} of its messages are missing"
+            yield Finding("warn", "rates", message, "run `robot-annotate doctor` on the robot")
+
+
+def _freezes(episode: Episode, messages: Messages, rows: list[int]) -> Iterator[Finding]:
+    freeze, spans = Freeze(messages.topic.type), {}
+    large = messages.topic.type not in (topics.WRENCH, topics.JOINT_STATE)
+    for row in rows[:: 2 if large else 1]:
+        spans.update(freeze.spans(messages.batch(row)))
+    frames = episode.frames if spans else None
+    for start_ns, end_ns in spans.items():
+        assert frames
+        during = (frames.time_ns >= start_ns) & (frames.time_ns <= end_ns)
+        joints = [np.nan_to_num(arm.position[during]) for arm in frames.arms.values()]
+        moved = any(np.ptp(part, axis=0).max() > _STILL for part in joints if part.size)
+        # A simulator has no noise, so what it shows of a still arm may well repeat.
+        if (
+            moved
+            or episode.context.get("domain") != "sim"
+            or messages.topic.type == topics.JOINT_STATE
+        ):
+            level = "warn" if large and not moved else "fail"
+            message = f"{messages.topic.name} repeats the same values"
+            yield Finding(level, "frozen", message, _TRIM, start_ns, end_ns)  # type: ignore[arg-type]
+
+
+def _skews(latencies: dict[str, int], cameras: list[str]) -> Iterator[Finding]:
+    advice = "measure the offset with `robot-annotate doctor`, set sync.offsets and replay"
+    soonest = min((latencies[name] for name in cameras if name in latencies), default=0)
+    for name, latency_ns in latencies.items():
+        lags = name in cameras and latency_ns - soonest > _SKEW_NS
+        if lags or not _EARLIEST_NS < latency_ns < _LATEST_NS:
+            message = f"{name} arrives {latency_ns / MILLISECOND:.0f} ms after its stamps"
+            yield Finding("warn", "skew", f"{message}, unlike the other streams", advice)
+
+
+def _losses(episode: Episode, names: tuple[str, ...]) -> Iterator[Finding]:
+    for incident in episode.incidents:
+        if incident.kind in _REPORTED and (incident.topic in names or incident.kind != "lost"):
+            message = f"{incident.topic}: {incident.count or ''} {incident.detail}".replace(
+                "  ", " "
+            )
+            advice = _REPORTED[incident.kind]
+            yield Finding("warn", "losses", message, advice, incident.start_ns, incident.end_ns)
+    if unknown := [s.topic for s in episode.streams if s.lost < 0 and s.topic in names]:
+        message = f"losses were not counted on {', '.join(unknown)}"
+        yield Finding("not assessed", "losses", message, "gaps and rates stand in for the count")
+
+
+def _geometry(scene: Scene) -> Iterator[Finding]:
+    episode = scene.episode
+    store = SignalStore({})
+    # The tree's shape shows in the static transforms and a sample of the moving ones.
+    for name, topic in episode.bag.topics.items():
+        if topic.type == topics.TF and len(tf := scene.messages(name)):
+            rows = range(len(tf)) if topics.is_static_tf(name) else range(min(len(tf), 200))
+            payloads = [tf.raw(row) for row in rows]
+            store.add(store.decode([Batch(topic, tf.received_ns[: len(rows)], [*payloads])]))
+    chain, frames = store.transforms.chain, episode.frames
+    for name, arm in frames.arms.items():
+        config = episode.config.arms.get(name)
+        if config is None or not config.tool_frame:
+            message = f"{name} has no tool frame in TF"
+            yield Finding(
+                "warn" if store.transforms.frames else "not assessed",
+                "tf",
+                message,
+                "record /tf and /tf_static",
+            )
+        elif len(lost := np.flatnonzero(~arm.pose_valid)) > 3 + 0.05 * len(arm.pose_valid):
+            message = f"TF does not give {name}'s tool pose in {len(lost)} frames"
+            first_ns, last_ns = frames.time_ns[lost[[0, -1]]].tolist()
+            yield Finding(
+                "fail", "tf", message, "check robot_state_publisher", first_ns, last_ns + 1
+            )
+    for name in scene.cameras:
+        info = info_topic(name, +episode.bag.counts)
+        try:
+            latest = scene.messages(info).batch(-1) if info else None
+            camera = camera_for(name, latest, scene.messages(name).batch(0))
+        except ValueError as error:
+            yield Finding("warn", "calibration", f"{name}: {error}", "calibrate the camera")
+            continue
+        if scene.base_frame and not chain(scene.base_frame, camera.frame_id):
+            message = f"TF does not connect {scene.base_frame} to {camera.frame_id!r}"
+            yield Finding("warn", "tf", message, "publish the camera's pose on /tf_static")

@@ -1,0 +1,258 @@
+"""Every spatial label of an episode: from the robot, its perception, models and reviewers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from os.path import commonprefix
+
+import numpy as np
+from msgspec.structs import replace
+
+from robot_annotate.dataset.signals import load_signals, nearest, times_of
+from robot_annotate.model import topics
+from robot_annotate.model.frames import Floats, Times
+from robot_annotate.model.labels import Label
+from robot_annotate.model.time import to_ns
+from robot_annotate.spatial import perception, shapes
+from robot_annotate.spatial.calibration import camera_for
+from robot_annotate.spatial.camera import Camera, info_topic
+from robot_annotate.spatial.robot_labels import ArmLabels
+from robot_annotate.spatial.tracks import Tracker, between_keyframes
+from robot_annotate.storage import journal
+from robot_annotate.storage.episode import Episode
+from robot_annotate.streams.clouds import points
+from robot_annotate.streams.images import metres, pixels
+from robot_annotate.streams.readers import frame_name
+from robot_annotate.sync.transforms import TransformBuffer
+
+
+class Scene:
+    """Derived labels are worked out when asked for, so they follow every edit and cost nothing live.
+
+    A `row` is a message's index in `messages(topic)`.
+    """
+
+    def __init__(self, episode: Episode) -> None:
+        self.episode = episode
+        config, counts = episode.config, episode.bag.counts
+        images = [name for name in config.cameras or () if counts[name]]
+        self.cameras = [name for name in images if not perception.is_mask(name)]
+        self.lidars = [name for name in config.lidars or () if counts[name]]
+        self._masks = [name for name in images if perception.is_mask(name)]
+        self.messages = cache(episode.messages)
+        self.times = cache(self._times)
+        self.camera = cache(self._camera)
+        self.problems: dict[str, str] = {}
+        """Why a camera gets no projected labels, for those asked about so far."""
+        self._tolerance_ns = to_ns(config.sync.tolerance)
+
+    @cached_property
+    def transforms(self) -> TransformBuffer:
+        """The whole episode's TF."""
+        return load_signals(self.episode, (topics.TF,)).transforms
+
+    @property
+    def base_frame(self) -> str:
+        """Where new cuboids are placed; empty if no arm has one."""
+        return next(filter(None, (arm.base_frame for arm in self.episode.config.arms.values())), "")
+
+    @property
+    def arms(self) -> dict[str, ArmLabels]:
+        """Those with a tool pose."""
+        return {
+            name: ArmLabels(name, arm, self.episode.events, self.transforms)
+            for name, arm in self.episode.config.arms.items()
+            if arm.base_frame and arm.tool_frame
+        }
+
+    def in_image(self, topic: str, rows: Sequence[int] | None = None) -> list[list[Label]]:
+        """For each of these images, or for all, its labels in pixels."""
+        chosen = np.arange(len(self.messages(topic))) if rows is None else np.array(rows, np.int64)
+        stamps, times = self.messages(topic).stamp_ns[chosen], self.times(topic)[chosen]
+        camera, derived = self.camera(topic), []
+        if camera and len(chosen):
+            for arm in self.arms.values():
+                derived += arm.in_camera(topic, camera, stamps, times)
+        for stamp_ns in stamps.tolist() if self._masks else ():
+            derived += self._regions(topic, stamp_ns)
+        by_stamp: dict[int, list[Label]] = {}
+        for label in self._edited(derived):
+            if label.topic == topic:
+                by_stamp.setdefault(label.stamp_ns, []).append(label)
+        keyframes = [label for labels in by_stamp.values() for label in labels if label.keyframe]
+        solids = self.solids(times) if camera else [[] for _ in times]
+        return [
+            [
+                *by_stamp.get(stamp_ns, ()),
+                *between_keyframes(keyframes, stamp_ns),
+                *(self._projections(topic, camera, here, stamp_ns, time_ns) if camera else ()),
+            ]
+            for stamp_ns, time_ns, here in zip(stamps.tolist(), times.tolist(), solids, strict=True)
+        ]
+
+    def solids(self, times: Times) -> list[list[Label]]:
+        """For each of these times, the cuboids and poses that were perceived or drawn then."""
+        stored = [label for label in self.stored if label.shape in ("cuboid", "pose")]
+        stored = [label for label in stored if label.source != "detector"]
+        keyframes = [label for label in stored if label.keyframe]
+        stamps = np.array([label.stamp_ns for label in stored], np.int64)
+        found = []
+        for time_ns in times.tolist():
+            near = np.flatnonzero(np.abs(stamps - time_ns) <= self._tolerance_ns)
+            order = near[np.abs(stamps[near] - time_ns).argsort(kind="stable")[::-1]]
+            candidates = (*(stored[row] for row in order), *between_keyframes(keyframes, time_ns))
+            found.append(list({label.track or label.id: label for label in candidates}.values()))
+        return found
+
+    def poses(self, times: Times) -> list[Label]:
+        """Each grasp's pose, and the held object's at these times."""
+        derived = [
+            label for arm in self.arms.values() for label in (*arm.grasps(), *arm.held(times))
+        ]
+        return [x for x in self._edited(derived) if x.shape == "pose" and x.source == "detector"]
+
+    @property
+    def stored(self) -> list[Label]:
+        """What perception, models and reviewers gave, with edits; masks from topics aside."""
+        return self._edited([])
+
+    def cloud(self, topic: str, row: int) -> tuple[Floats, str]:
+        """The points of a LiDAR message or a depth image, and their frame."""
+        messages = self.messages(topic)
+        if topic in self.lidars:
+            message = messages[row]
+            return points(message), frame_name(message.header.frame_id)
+        camera, image = self.camera(topic), pixels(messages.topic.type, messages.raw(row))
+        if camera is None or image.ndim == 3 or image.dtype == np.uint8:
+            return np.empty((0, 3)), ""
+        grid = np.indices(image.shape)[::-1].reshape(2, -1).T.astype(float)
+        return camera.rays(grid) * metres(image).reshape(-1, 1), camera.frame_id
+
+    def points_in(self, cuboids: Sequence[Label], topic: str, row: int) -> Iterator[Label]:
+        """For each cuboid that TF can place, the points of a cloud or depth image inside it."""
+        cloud, frame = self.cloud(topic, row)
+        stamp_ns = self.messages(topic).stamp_ns.item(row)
+        for cuboid in cuboids:
+            to_cuboid = self.transform(cuboid.frame_id, frame, self.times(topic).item(row))
+            if to_cuboid is not None and cuboid.shape == "cuboid":
+                chosen = np.flatnonzero(
+                    shapes.inside(cuboid.values, shapes.moved(to_cuboid, cloud))
+                )
+                yield _seen_in(cuboid, topic, stamp_ns, "points", chosen.tolist())
+
+    def transform(self, target: str, source: str, time_ns: int) -> Floats | None:
+        """None if TF does not say."""
+        if target == source:
+            return np.eye(4) if source else None
+        matrices, valid = self.transforms.lookup(target, source, np.array([time_ns]))
+        return matrices[0] if valid[0] else None
+
+    def _times(self, topic: str) -> Times:
+        return times_of(self.episode, self.messages(topic))
+
+    def _camera(self, topic: str) -> Camera | None:
+        counts = +self.episode.bag.counts
+        info = info_topic(topic, counts)
+        try:
+            latest = self.messages(info).batch(-1) if info else None
+            camera = camera_for(topic, latest, self.messages(topic).batch(0))
+            if self.base_frame and not self.transforms.chain(self.base_frame, camera.frame_id):
+                raise ValueError(f"TF does not connect {self.base_frame} to {camera.frame_id!r}")
+        except ValueError as error:
+            self.problems[topic] = f"{topic} gets no projected labels: {error}"
+            return None
+        return camera
+
+    def _edited(self, derived: list[Label]) -> list[Label]:
+        recorded = self.episode.recorded_labels
+        # An episode with labels baked in has no need of them derived again.
+        originals = recorded or [*derived, *self._detections]
+        return journal.Edited("label", originals, journal.in_force(self.episode.edits)).items
+
+    def _projections(
+        self, topic: str, camera: Camera, solids: list[Label], stamp_ns: int, time_ns: int
+    ) -> Iterator[Label]:
+        for solid in (solid for solid in solids if solid.shape == "cuboid"):
+            # It stands where it was seen, though the camera may have moved since.
+            fixed = self.base_frame or solid.frame_id
+            placed = self.transform(fixed, solid.frame_id, solid.stamp_ns)
+            to_camera = self.transform(camera.frame_id, fixed, time_ns)
+            if placed is None or to_camera is None:
+                continue
+            ends = shapes.moved(to_camera @ placed, shapes.corners(solid.values))
+            if box := shapes.projected_box(camera, ends):
+                label = _seen_in(solid, topic, stamp_ns, "box", np.round(box, 2).tolist())
+                if np.isfinite(outline := camera.project(ends)[0]).all():
+                    label.attributes["corners"] = outline.round(2).ravel().tolist()
+                yield label
+
+    @cached_property
+    def _detections(self) -> list[Label]:
+        labels = []
+        for name, topic in self.episode.bag.topics.items():
+            if topic.type not in topics.DETECTION_TYPES:
+                continue
+            messages, tracker = self.messages(name), Tracker(f"{name.strip('/')}/")
+            for row in range(len(messages)):
+                with suppress(ValueError, AttributeError):
+                    found = tracker.follow(perception.detections(messages[row]))
+                    placed = (self._on_its_image(name, label) for label in found)
+                    labels += (
+                        replace(label, id=f"{name}/{row}/{n}")
+                        for n, label in enumerate(placed)
+                        if label
+                    )
+        return labels
+
+    def _on_its_image(self, source: str, label: Label) -> Label | None:
+        if label.shape == "cuboid":
+            return label
+        topic = self._camera_of(source, label.frame_id)
+        if topic is None:
+            self.problems[source] = f"it is unclear which camera {source} is of: set its frame_id"
+            return None
+        stamps = self.messages(topic).stamp_ns
+        stamp_ns = stamps.item(nearest(stamps, np.array([label.stamp_ns])).item())
+        if abs(stamp_ns - label.stamp_ns) > self._tolerance_ns:
+            return None
+        return replace(label, topic=topic, stamp_ns=stamp_ns, frame_id="")
+
+    def _camera_of(self, source: str, frame_id: str) -> str | None:
+        """The camera in that frame, the nearest by name first; or the only one there is."""
+        same = [name for name in self.cameras if self.messages(name).frame_id == frame_id]
+        fits = same or (self.cameras if len(self.cameras) == 1 and not frame_id else [])
+        return max(
+            fits, key=lambda n: ("depth" not in n, len(commonprefix([n, source]))), default=None
+        )
+
+    def _regions(self, topic: str, stamp_ns: int) -> Iterator[Label]:
+        names = {e.value: name for name, e in self.episode.ontology.objects.items() if e.value}
+        for source in self._masks:
+            masks = self.messages(source)
+            row = nearest(masks.stamp_ns, np.array([stamp_ns])).item()
+            if self._camera_of(source, masks.frame_id) != topic:
+                continue
+            stamps = self.messages(topic).stamp_ns
+            own = stamps.item(nearest(stamps, masks.stamp_ns[row : row + 1]).item()) == stamp_ns
+            if own and abs(masks.stamp_ns.item(row) - stamp_ns) <= self._tolerance_ns:
+                with suppress(ValueError):
+                    image = pixels(masks.topic.type, masks.raw(row))
+                    found = perception.regions(source, image, stamp_ns, names)
+                    yield from (replace(label, topic=topic) for label in found)
+
+
+def _seen_in(solid: Label, topic: str, stamp_ns: int, shape: str, values: list[float]) -> Label:
+    """What a sensor sees of a cuboid."""
+    return replace(
+        solid,
+        shape=shape,
+        values=values,
+        topic=topic,
+        stamp_ns=stamp_ns,
+        frame_id="",
+        keyframe=False,
+        attributes=solid.attributes | {"cuboid": solid.id},
+        id=f"{solid.id}{topic}/{stamp_ns}",
+    )

@@ -1,0 +1,85 @@
+"""Arithmetic on boxes, cuboids and masks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from robot_annotate.spatial.camera import Camera
+from robot_annotate.streams.samples import Floats, Mask
+from robot_annotate.sync.geometry import inverted, to_matrices
+
+_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+_EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
+_ALONG = np.linspace(0, 1, 17)[:, None]
+
+
+def moved(transform: Floats, points: Floats) -> Floats:
+    """Points of shape (..., 3) under one 4x4 transform."""
+    result: Floats = points @ transform[:3, :3].T + transform[:3, 3]
+    return result
+
+
+def corners(cuboid: Sequence[float]) -> Floats:
+    """The eight corners; corner i is on the positive side of x, y, z where bits 4, 2, 1 are set."""
+    return moved(to_matrices(np.array(cuboid[:7])), _CORNERS * cuboid[7:])
+
+
+def inside(cuboid: Sequence[float], points: Floats, margin: float = 0.005) -> Mask:
+    """Which points, given in the cuboid's frame, lie in it or on its faces."""
+    local = moved(inverted(to_matrices(np.array(cuboid[:7]))), points)
+    within: Mask = (np.abs(local) <= np.array(cuboid[7:]) / 2 + margin).all(axis=1)
+    return within
+
+
+def projected_box(camera: Camera, ends: Floats) -> list[float] | None:
+    """The box, cut to the image, around a cuboid's corners; None if it is out of view.
+
+    Its edges are sampled, since a lens bends them and the camera's plane may cut them.
+    """
+    first, second = ends[_EDGES[:, 0], None], ends[_EDGES[:, 1], None]
+    pixels, seen = camera.project((first + (second - first) * _ALONG).reshape(-1, 3))
+    if not seen.any():
+        return None
+    limits = (camera.width - 0.5, camera.height - 0.5)
+    # Only the outline that is in view bounds the visible part, unless the image cuts through it.
+    outline = np.clip(pixels[np.isfinite(pixels).all(axis=1)], -0.5, limits)
+    return [*outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()]
+
+
+def overlap(a: Sequence[float], b: Sequence[float]) -> float:
+    """The intersection over union of two boxes."""
+    shared = max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
+    areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
+    return shared / (areas - shared) if shared else 0.0
+
+
+def encode_mask(mask: Mask) -> list[float]:
+    """A mask label's values."""
+    flat = mask.ravel(order="F")
+    edges = np.flatnonzero(np.diff(flat, prepend=False, append=not flat[-1]))
+    return [*mask.shape, *np.diff(edges, prepend=0).tolist()]
+
+
+def decode_mask(values: Sequence[float]) -> Mask:
+    """The inverse of `encode_mask`."""
+    height, width, *runs = map(int, values)
+    return (np.arange(len(runs)) % 2 == 1).repeat(runs).reshape(width, height).T
+
+
+def bounds(shape: str, values: Sequence[float]) -> list[float] | None:
+    """The box around a label in an image; None if none of it shows."""
+    if shape == "box":
+        return list(values)
+    if shape == "mask":
+        points, pad = np.argwhere(decode_mask(values))[:, ::-1].astype(float), 0.5
+    elif shape == "keypoints":
+        triples = np.reshape(values, (-1, 3))
+        points, pad = triples[triples[:, 2] > 0, :2], 0.0
+    else:
+        points, pad = np.reshape(values, (-1, 2)), 0.0
+    if not len(points):
+        return None
+    return [*(points.min(axis=0) - pad).tolist(), *(points.max(axis=0) + pad).tolist()]
