@@ -30,4 +30,6 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 def printable(text: str) -> str:
     """`text` with control characters escaped, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

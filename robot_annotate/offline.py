@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import shutil
 import tempfile
+import time
 import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -41,6 +42,7 @@ from robot_annotate.streams.commands import carries_commands, commands_in
 from robot_annotate.streams.documents import encode_document, read_models
 
 _NAMESPACE = uuid.UUID("6f0c6f52-5a0e-4c59-9d0b-0b6a1f0f7c11")
+_STALE_S = 60
 _RECORDERS_INCIDENTS = ("lost", "overflow")
 """Only the live recorder could know of these."""
 
@@ -79,6 +81,9 @@ def replay_bag(
         refuse_wrong_names(bag, config)
     try:
         output.mkdir(parents=True, exist_ok=True)
+        for left in output.glob(f".replay{suffix}_*"):
+            if time.time() - max(p.stat().st_mtime for p in (left, *left.rglob("*"))) > _STALE_S:
+                shutil.rmtree(left, ignore_errors=True)  # of a replay that was killed
         with tempfile.TemporaryDirectory(prefix=f".replay{suffix}_", dir=output) as scratch:
             run = _Run(bag, parent, config, Path(scratch), key)
             folders = run.play(progress)
@@ -177,6 +182,11 @@ class _Run:
             tags = parent.recorded_tags
             losses = (i for i in parent.incidents if i.kind in _RECORDERS_INCIDENTS)
             kept += encode_batch(topics.INCIDENTS, losses)
+            if parent.header.baked:
+                human = [e for e in parent.recorded_events if e.source != "detector"]
+                kept += encode_batch(topics.EVENTS, human) + parent.bag.batches(topics.LABELS)
+                said = (s for s in parent.recorded_segments if s.source != "detector")
+                kept += encode_batch(topics.SEGMENTS, said)
         elif keep_tags:
             with suppress(ValueError):
                 tags = [t for b in self._bag.batches(topics.TAGS) for t in decode_batch(b, Tag)]

@@ -29,8 +29,20 @@ _VERBS = {
         "info": "Describe episodes or bags.",
         "recover": "Mend episodes that a crash interrupted.",
     },
+    "Curate": {
+        "check": "Say which episodes can be trusted.",
+        "find": "Filter and rank episodes.",
+        "report": "Write an HTML page about a dataset.",
+        "rename": "Rename a label in every episode.",
+        "prelabel": "Have a model propose spatial labels.",
+        "import": "Bring COCO labels back to their frames.",
+        "export": "Write a training set.",
+        "compare": "Say how two exports differ.",
+    },
 }
-_EXTRAS = {"rclpy": "", "ament_index_python": "", "std_srvs": "", "rcl_interfaces": ""}
+_EXTRAS = {"pyarrow": "export", "av": "export", "h5py": "export", "distributed": "cluster"}
+_EXTRAS |= {"transformers": "models", "torch": "models", "sounddevice": "voice"}
+_EXTRAS |= {"rclpy": "", "ament_index_python": "", "std_srvs": "", "rcl_interfaces": ""}
 
 
 class _Verbs(click.Group):

@@ -49,8 +49,10 @@ def print_table(rows: Sequence[Sequence[object]], indent: str = "") -> None:
     """Print rows in aligned columns."""
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = []
     for row in cells:
-        click.echo(indent + "  ".join(map(str.ljust, row, widths)).rstrip())
+        lines.append(indent + "  ".join(map(str.ljust, row, widths)).rstrip() + "\n")
+    click.echo("".join(lines), nl=False)
 
 
 def print_finding(finding: Finding, when: str = "", indent: str = "") -> None:

@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from robot_annotate.cli.common import config_option, print_table, say, warn
+from robot_annotate.cli.selection import with_workers
 from robot_annotate.errors import AnnotateError
+
+if TYPE_CHECKING:
+    from robot_annotate.dataset.jobs import Workers
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=Path, metavar="BAG...")
 @config_option
 @click.option("-o", "--output", type=Path, default="episodes", metavar="DIR", show_default=True)
-def command(paths: tuple[Path, ...], config: Path | None, output: Path) -> None:
+@with_workers
+def command(paths: tuple[Path, ...], config: Path | None, output: Path, workers: Workers) -> None:
     """Annotate bags, or folders of them, into episodes. Needs no ROS.
 
     Commands in a bag are obeyed; a bag with no `start` is one episode. Replaying an episode
@@ -46,20 +53,17 @@ def command(paths: tuple[Path, ...], config: Path | None, output: Path) -> None:
         errors += [f"{path} is not a bag, and has none in it"] * (not found)
         bags += found
     warnings = []
+    # One bag gets a bar of its own; several get one between them.
     shape = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(
-        total=len(bags), desc="replaying", bar_format=shape, disable=None, leave=False
-    ) as bar:
-        for done, bag in enumerate(bags):
-            try:
-                result = replay_bag(
-                    bag,
-                    output,
-                    loaded,
-                    lambda share, done=done: bar.update(done + share - bar.n),  # type: ignore[misc]
-                )
-            except AnnotateError as error:
-                errors.append(str(error))
+    quiet = None if len(bags) == 1 and not workers.scheduler else True
+    with tqdm(total=1, desc="replaying", bar_format=shape, disable=quiet, leave=False) as bar:
+        work = partial(replay_bag, output=output.absolute(), config=loaded)
+        if not quiet:
+            work = partial(work, progress=lambda share: bar.update(share - bar.n))
+        results = workers.map(work, [bag.absolute() for bag in bags], "replaying")
+        for bag, result in zip(bags, results, strict=True):
+            if isinstance(result, AnnotateError):
+                errors.append(str(result))
                 continue
             warnings += [f"{bag}: {warning}" for warning in result.warnings]
             for episode in map(Episode, result.episodes):
@@ -68,7 +72,14 @@ def command(paths: tuple[Path, ...], config: Path | None, output: Path) -> None:
                 outcome = episode.outcome.result if episode.outcome else "-"
                 note = " (replayed before)" * result.already_done
                 length = f"{episode.duration_s:.1f} s"
-                rows.append((episode.path, length, outcome, (events or "no events") + note))
+                rows.append(
+                    (
+                        episode.path.relative_to(output.absolute()),
+                        length,
+                        outcome,
+                        (events or "no events") + note,
+                    )
+                )
     print_table(rows)
     for warning in warnings:
         warn(warning)

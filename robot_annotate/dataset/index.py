@@ -25,7 +25,7 @@ R = TypeVar("R")
 
 
 class Index:
-    """The episodes at or below a path. A folder that cannot be written to is read anew each time."""
+    """The episodes at or below a path. A read-only folder is read anew each time."""
 
     def __init__(self, path: str | Path, workers: Workers | None = None) -> None:
         self._path = path = Path(path).absolute()

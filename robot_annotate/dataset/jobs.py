@@ -33,7 +33,9 @@ class Workers:
         """Each result, or the error that its input caused, in order, with a progress bar."""
         alone = not self.scheduler and (self.jobs == 1 or len(items) < 2)
         results = (_guarded(work, item) for item in items) if alone else self._spread(work, items)
-        yield from tqdm(results, title, len(items), disable=None, leave=False, delay=0.3)
+        yield from tqdm(
+            results, title, len(items), disable=len(items) < 2 or None, leave=False, delay=0.3
+        )
 
     def _spread(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R | AnnotateError]:
         done, lost = 0, 0

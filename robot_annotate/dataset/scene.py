@@ -5,16 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
-from os.path import commonprefix
+from os.path import commonpath
 
 import numpy as np
 from msgspec.structs import replace
 
 from robot_annotate.dataset.signals import load_signals, nearest, times_of
 from robot_annotate.model import topics
+from robot_annotate.model.episode import Clip
 from robot_annotate.model.frames import Floats, Times
 from robot_annotate.model.labels import Label
-from robot_annotate.model.time import to_ns
+from robot_annotate.model.time import SECOND, to_ns
 from robot_annotate.spatial import perception, shapes
 from robot_annotate.spatial.calibration import camera_for
 from robot_annotate.spatial.camera import Camera, info_topic
@@ -29,7 +30,7 @@ from robot_annotate.sync.transforms import TransformBuffer
 
 
 class Scene:
-    """Derived labels are worked out when asked for, so they follow every edit and cost nothing live.
+    """Derived labels are worked out when asked for: they follow edits, and cost nothing live.
 
     A `row` is a message's index in `messages(topic)`.
     """
@@ -91,6 +92,21 @@ class Scene:
             ]
             for stamp_ns, time_ns, here in zip(stamps.tolist(), times.tolist(), solids, strict=True)
         ]
+
+    def rows_in(self, topic: str, clip: Clip, fps: int | None) -> list[int]:
+        """A sensor's messages in a clip: all of them, or at most so many a second."""
+        times = self.times(topic)
+        rows = np.flatnonzero((times >= clip.start_ns) & (times < clip.end_ns))
+        slots = (times[rows] - clip.start_ns) // (SECOND // fps if fps else 1)
+        return [int(row) for row in rows[np.unique(slots, return_index=True)[1]]]
+
+    def keypoint_names(self, label: Label) -> list[str]:
+        """Those of a keypoints label."""
+        arm = self.episode.config.arms.get(label.track.removesuffix("/gripper"))
+        entry = self.episode.ontology.objects.get(label.category)
+        names = ["tool", *arm.keypoints] if arm else list(entry.keypoints if entry else ())
+        count = len(label.values) // 3
+        return names if len(names) == count else [f"point_{n + 1}" for n in range(count)]
 
     def solids(self, times: Times) -> list[list[Label]]:
         """For each of these times, the cuboids and poses that were perceived or drawn then."""
@@ -224,7 +240,7 @@ class Scene:
         same = [name for name in self.cameras if self.messages(name).frame_id == frame_id]
         fits = same or (self.cameras if len(self.cameras) == 1 and not frame_id else [])
         return max(
-            fits, key=lambda n: ("depth" not in n, len(commonprefix([n, source]))), default=None
+            fits, key=lambda n: ("depth" not in n, len(commonpath([n, source]))), default=None
         )
 
     def _regions(self, topic: str, stamp_ns: int) -> Iterator[Label]:

@@ -22,7 +22,11 @@ class Summary(Struct, kw_only=True, array_like=True):
     episode: str
     """Its path below the dataset's folder."""
     uuid: str
+    family: str
+    """The UUID that it shares with its replays."""
     recorded_at: str
+    start_ns: int
+    clips: int
     duration_s: float
     task: str
     instruction: str
@@ -70,6 +74,9 @@ def summarise(path: Path) -> Summary:
     return Summary(
         episode=episode.name,
         uuid=episode.uuid,
+        family=episode.header.parent or episode.uuid,
+        start_ns=episode.start_ns,
+        clips=len(episode.clips),
         recorded_at=episode.header.recorded_at,
         duration_s=episode.duration_s,
         task=episode.task,
@@ -104,8 +111,8 @@ def _why(episode: Episode) -> str:
 
 def _layout(episode: Episode) -> str:
     config = episode.config
-    arms = (
-        f"{name} ({', '.join(filter(None, (*arm.joints, arm.gripper and arm.gripper.joint, arm.wrench, arm.action)))})"
-        for name, arm in config.arms.items()
-    )
+    arms = []
+    for name, arm in config.arms.items():
+        parts = (*arm.joints, arm.gripper.joint if arm.gripper else None, arm.wrench, arm.action)
+        arms.append(f"{name} ({', '.join(filter(None, parts))})")
     return "; ".join((*arms, *(name for name in config.cameras or () if episode.bag.counts[name])))

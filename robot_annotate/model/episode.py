@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from robot_annotate.model.annotations import Outcome
+from robot_annotate.model.annotations import Outcome, Segment
 from robot_annotate.model.status import StreamHealth
 
 FORMAT_VERSION = 1
 DISCARDED = "discarded"
 """The folder, beside the episodes, that discarded ones are moved to."""
+EXPORT_FORMATS = {
+    "lerobot": "lerobot:LeRobot",
+    "lerobot-v2.1": "lerobot:LeRobotV21",
+    "hdf5": "hdf5:Hdf5",
+    "parquet": "tables:Parquet",
+    "csv": "tables:Csv",
+    "mcap": "baked:Baked",
+    "coco": "coco:Coco",
+    "openlabel": "openlabel:OpenLabel",
+}
+"""Each with its module and class in dataset/export."""
 EndReason = Literal["stop", "discard", "end of input", "shutdown", "clock", "disk", "interrupted"]
 
 
@@ -34,6 +47,8 @@ class Header(Struct, frozen=True, kw_only=True):
     context: dict[str, str] = {}
     planned: tuple[str, ...] = ()
     """The subtasks that the session plan expected."""
+    baked: bool = False
+    """Whether an export wrote it: then its segments are the stored ones, not read from its tags."""
 
 
 class Ending(Struct, frozen=True, kw_only=True):
@@ -84,3 +99,11 @@ class Clip(Struct, frozen=True, kw_only=True):
     instruction: str
     outcome: Outcome | None
     parent: str = ""
+
+    def cut(self, segments: Iterable[Segment]) -> list[Segment]:
+        """The parts of these segments that lie in it."""
+        spans = (
+            (s, max(s.start_ns, self.start_ns), min(s.end_ns or self.end_ns, self.end_ns))
+            for s in segments
+        )
+        return [replace(s, start_ns=start, end_ns=end) for s, start, end in spans if start < end]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal
 
 from msgspec import Struct
 
+from robot_annotate.errors import AnnotateError
 from robot_annotate.model.annotations import Source
 
 Shape = Literal["box", "polygon", "polyline", "mask", "keypoints", "cuboid", "pose", "points"]
@@ -41,3 +43,20 @@ class Label(Struct, frozen=True, kw_only=True, omit_defaults=True):
     keyframe: bool = False
     """Whether the track is interpolated from here to its next keyframe."""
     id: str = ""
+
+
+def refuse_malformed(label: Label, origin: str) -> None:
+    """Raise AnnotateError, naming `origin`, if a label's values do not fit its shape."""
+    values, count = label.values, len(label.values)
+    sizes = {
+        "box": count == 4,
+        "polygon": count >= 6 and count % 2 == 0,
+        "polyline": count >= 4 and count % 2 == 0,
+        "keypoints": count >= 3 and count % 3 == 0,
+        "mask": count > 2 and min(values) >= 0 and sum(values[2:]) == values[0] * values[1] <= 1e8,
+        "pose": count == 7 and math.hypot(*values[3:7]) > 0.5,
+        "cuboid": count == 10 and math.hypot(*values[3:7]) > 0.5 and min(values[7:]) > 0,
+        "points": True,
+    }
+    if not sizes[label.shape] or not all(map(math.isfinite, values)):
+        raise AnnotateError(f"{origin}: these {count} numbers are not a valid {label.shape}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from pathlib import Path
 
 from robot_annotate.model.config import Section, Wait
@@ -26,6 +27,12 @@ class Entry(Section, frozen=True):
     keypoints: tuple[str, ...] = ()
     edges: tuple[tuple[str, ...], ...] = ()
     """For an object with a skeleton, its keypoints and the chains that join them."""
+
+    def bones(self) -> list[tuple[int, int]]:
+        """The skeleton's edges, as places in `keypoints`."""
+        places = {name: place for place, name in enumerate(self.keypoints)}
+        pairs = (pair for chain in self.edges for pair in pairwise(chain))
+        return [(places[a], places[b]) for a, b in pairs if a in places and b in places]
 
 
 class Ontology(Section, frozen=True):

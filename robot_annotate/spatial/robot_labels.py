@@ -43,7 +43,6 @@ class ArmLabels:
         self._name, self._transforms = name, transforms
         self._base, self._tool = config.base_frame or "", config.tool_frame or ""
         points = {"tool": (0.0,) * 3, **config.keypoints}
-        self.keypoint_names = list(points)
         self._keypoints = np.array(list(points.values()))
         self._grasp_point = np.array(points.get("grasp", points["tool"]))
         self._events = [event for event in events if event.arm == name]

@@ -262,13 +262,12 @@ class Episode:
 
     @cached_property
     def _detected_segments(self) -> list[Segment]:
-        latest = {s.id: s for s in self._stored(topics.SEGMENTS, Segment) if s.source != "operator"}
-        spans = (
-            (segment, max(segment.start_ns, self.start_ns), min(segment.end_ns or end, end))
-            for segment in latest.values()
-            for end in (self.end_ns,)
+        stored = self._stored(topics.SEGMENTS, Segment)
+        latest = {s.id: s for s in stored if s.source != "operator" or self.header.baked}
+        whole = Clip(
+            uuid="", start_ns=self.start_ns, end_ns=self.end_ns, instruction="", outcome=None
         )
-        return [replace(s, start_ns=start, end_ns=end) for s, start, end in spans if start < end]
+        return whole.cut(latest.values())
 
     @cached_property
     def _notes(self) -> dict[str, Batch]:

@@ -63,7 +63,7 @@ def resolve(config: Config, store: SignalStore) -> Rig:
     if cameras is None:
         cameras = one_transport_each(_of_type(store.types, *topics.CAMERA_TYPES))
     lidars = _of_type(store.types, *topics.LIDAR_TYPES) if config.lidars is None else config.lidars
-    reference = config.sync.reference or min(cameras, key=_is_depth, default=None)
+    reference = config.sync.reference or min(cameras, key=is_depth, default=None)
     sync = replace(config.sync, reference=reference)
     effective = replace(
         config, profile=profile, arms=resolved, cameras=cameras, lidars=lidars, sync=sync
@@ -85,11 +85,12 @@ def one_transport_each(image_topics: Iterable[str]) -> tuple[str, ...]:
 
 
 def _is_poor_transport(topic: str) -> bool:
-    return not topic.endswith("/compressedDepth" if _is_depth(camera_of(topic)) else "/compressed")
+    return not topic.endswith("/compressedDepth" if is_depth(camera_of(topic)) else "/compressed")
 
 
-def _is_depth(topic: str) -> bool:
-    return any(word in topic.lower() for word in ("depth", "mask", "segmentation"))
+def is_depth(topic: str) -> bool:
+    """Whether an image topic holds depths or a mask, and not a picture."""
+    return any(word in topic.lower() for word in ("depth", "mask", "segmentation", "panoptic"))
 
 
 def _of_type(types: Mapping[str, str], *wanted: str) -> tuple[str, ...]:

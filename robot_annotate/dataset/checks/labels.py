@@ -33,7 +33,7 @@ def check(episode: Episode) -> Iterator[Finding]:
     for segment in segments:
         tracks.setdefault((segment.tier, segment.arm), []).append(segment)
         known = episode.ontology.entries(segment.tier)
-        if segment.label not in known:
+        if not segment.known:
             guess = (
                 f" (perhaps to {name!r})"
                 if (name := next(iter(nearest(segment.label, known)), ""))

@@ -1,0 +1,124 @@
+"""COCO: images with their boxes, polygons, masks and keypoints."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from robot_annotate.dataset.export.format import Format, Item, Part, short_names
+from robot_annotate.dataset.scene import Scene
+from robot_annotate.model.episode import Clip
+from robot_annotate.model.labels import Label
+from robot_annotate.spatial.shapes import bounds
+from robot_annotate.storage.episode import Episode
+from robot_annotate.streams.images import image_size, jpeg
+from robot_annotate.sync.rig import is_depth
+
+
+class Coco(Format):
+    """A file's name says its episode, camera and stamp, which is how imports find their way back."""
+
+    def write(self, item: Item, episode: Episode, clip: Clip) -> Part:
+        scene, images = Scene(episode), []
+        categories: dict[str, Any] = {}
+        for topic, name in short_names(scene.cameras).items():
+            if is_depth(topic):
+                continue
+            messages, rows = scene.messages(topic), scene.rows_in(topic, clip, item.fps)
+            width, height = image_size(messages.topic.type, messages.raw(0))
+            for row, labels in zip(rows, scene.in_image(topic, rows), strict=True):
+                stamp_ns = messages.stamp_ns.item(row)
+                file_name = f"images/{episode.uuid}_{name}_{stamp_ns}.jpg"
+                item.file(file_name).write_bytes(jpeg(messages.topic.type, messages.raw(row)))
+                shown = [label for label in labels if label.shape != "polyline"]
+                for label in shown:
+                    if "keypoints" not in categories.setdefault(label.category, {}):
+                        categories[label.category] = _skeleton(scene, label)
+                about = {
+                    "episode": item.name,
+                    "topic": topic,
+                    "stamp_ns": stamp_ns,
+                    "split": item.split,
+                }
+                image = {"file_name": file_name, "width": width, "height": height, **about}
+                images.append((image, [_annotation(label) for label in shown]))
+        return {
+            "images": images,
+            "categories": categories,
+            "warnings": list(scene.problems.values()),
+        }
+
+    def finish(self, stage: Path, items: Sequence[Item], part: Callable[[Item], Part]) -> Part:
+        categories: dict[str, Any] = {}
+        warnings: dict[str, None] = {}
+        for own in map(part, items):
+            categories |= {
+                n: about or categories.get(n, {}) for n, about in own["categories"].items()
+            }
+            warnings.update(dict.fromkeys(own["warnings"]))
+        numbers = {name: number for number, name in enumerate(sorted(categories), 1)}
+
+        def images() -> Iterable[tuple[int, Any]]:
+            return enumerate((pair for item in items for pair in part(item)["images"]), 1)
+
+        notes = ((number, note) for number, (_, own) in images() for note in own)
+        lists = {
+            "categories": (
+                {"id": n, "name": name, **categories[name]} for name, n in numbers.items()
+            ),
+            "images": ({"id": number, **image} for number, (image, _) in images()),
+            "annotations": (
+                {"id": n, "image_id": image, "category_id": numbers[note.pop("category")], **note}
+                for n, (image, note) in enumerate(notes, 1)
+            ),
+        }
+        with (stage / "annotations.json").open("w") as file:
+            file.write('{"info": {"description": "Exported by robot_annotate"}, "licenses": []')
+            for name, values in lists.items():
+                _write_list(file, name, values)
+            file.write("}\n")
+        return {"warnings": list(warnings)}
+
+
+def _write_list(file: IO[str], name: str, values: Iterable[Any]) -> None:
+    """A value at a time, since a dataset's may not fit in memory."""
+    file.write(f',\n"{name}": [')
+    file.writelines(f"{',' * bool(n)}\n{json.dumps(value)}" for n, value in enumerate(values))
+    file.write("]")
+
+
+def _skeleton(scene: Scene, label: Label) -> dict[str, Any]:
+    if label.shape != "keypoints":
+        return {}
+    entry = scene.episode.ontology.objects.get(label.category)
+    bones = [[a + 1, b + 1] for a, b in entry.bones()] if entry else []
+    return {"keypoints": scene.keypoint_names(label), "skeleton": bones}
+
+
+def _annotation(label: Label) -> dict[str, Any]:
+    """COCO's boxes and polygons count from the first pixel's corner, its keypoints from its centre."""
+    left, top, right, bottom = bounds(label.shape, label.values) or (-0.5,) * 4
+    note: dict[str, Any] = {
+        "category": label.category,
+        "bbox": np.round([left + 0.5, top + 0.5, right - left, bottom - top], 2).tolist(),
+        "area": round((right - left) * (bottom - top), 2),
+        "iscrowd": 0,
+        "segmentation": [],
+        "score": label.confidence,
+        "attributes": {"track_id": label.track, "source": label.source, **label.attributes},
+    }
+    if label.shape == "keypoints":
+        values = [int(v) if place % 3 == 2 else v for place, v in enumerate(label.values)]
+        note |= {"keypoints": values, "num_keypoints": sum(v > 0 for v in values[2::3])}
+    elif label.shape == "polygon":
+        x, y = np.reshape(label.values, (-1, 2)).T
+        area = abs(float(x @ np.roll(y, 1) - y @ np.roll(x, 1))) / 2
+        note |= {"segmentation": [[value + 0.5 for value in label.values]], "area": round(area, 2)}
+    elif label.shape == "mask":
+        height, width, *runs = map(int, label.values)
+        note |= {"segmentation": {"size": [height, width], "counts": runs}, "area": sum(runs[1::2])}
+    return note

@@ -1,0 +1,116 @@
+"""One clip's rows of a LeRobot dataset."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from robot_annotate.dataset.export.timeline import Timeline, labels_at
+from robot_annotate.model.episode import Clip
+from robot_annotate.model.frames import Floats
+from robot_annotate.storage.episode import Episode
+
+_KEYS = {"state": "observation.state", "wrench": "observation.wrench", "action": "action"}
+_KEYS |= {"contact": "annotation.contact", "grasp": "annotation.grasp"}
+_ROLE, _TEXTS = (
+    pa.field("role", pa.string(), False),
+    [("content", pa.string()), ("style", pa.string())],
+)
+_REST = [("camera", pa.string()), ("tool_calls", pa.list_(pa.json_()))]
+_PERSISTENT = pa.list_(
+    pa.struct([_ROLE, *_TEXTS, pa.field("timestamp", pa.float32(), False), *_REST])
+)
+_EVENTS = pa.list_(pa.struct([_ROLE, *_TEXTS, *_REST]))
+NO_SUBTASK = "none"
+
+
+def clip_table(
+    episode: Episode, clip: Clip, timeline: Timeline, fps: int, language: bool
+) -> tuple[pa.Table, dict[str, Any]]:
+    """The columns that do not depend on other episodes, and their features for info.json."""
+    count = len(timeline.times)
+    arrays: dict[str, tuple[Any, list[str] | None]] = {}
+    for name, key in _KEYS.items():
+        if column := timeline.columns.get(name):
+            arrays[key] = column.values.astype(np.float32), column.names
+            arrays[f"valid.{name}"] = column.valid, None
+    arrays |= {f"valid.images.{name}": (v.valid, None) for name, v in timeline.videos.items()}
+    result = {"success": 1, "failure": 0}[clip.outcome.result] if clip.outcome else -1
+    last = np.arange(count) == count - 1
+    stamps = (np.arange(count) / fps).astype(np.float32)
+    plain = {
+        "annotation.outcome": np.full(count, result),
+        "next.success": last & (result == 1),
+        "next.done": last,
+        "timestamp": stamps,
+        "frame_index": np.arange(count),
+    }
+    columns, features = {}, {}
+    for key, (values, names) in (arrays | {k: (v, None) for k, v in plain.items()}).items():
+        width = values.size // count
+        flat = pa.array(values.ravel())
+        columns[key] = flat if width == 1 else pa.FixedSizeListArray.from_arrays(flat, width)
+        features[key] = {"dtype": values.dtype.name, "shape": [width], "names": names}
+    if language:
+        words = _language(episode, clip, timeline, stamps)
+        columns |= words
+        features |= {key: {"dtype": "language", "shape": [1], "names": None} for key in words}
+    return pa.table(columns), features
+
+
+def numbers(table: pa.Table) -> dict[str, Floats]:
+    """The numeric columns, each of shape (frames, width)."""
+    found = {}
+    for key in (name for name in table.column_names if not name.startswith("language_")):
+        array = table[key].combine_chunks()
+        flat = array.flatten() if pa.types.is_fixed_size_list(array.type) else array
+        found[key] = flat.to_numpy(zero_copy_only=False).astype(float).reshape(len(table), -1)
+    return found
+
+
+def _language(episode: Episode, clip: Clip, timeline: Timeline, stamps: Any) -> dict[str, pa.Array]:
+    """LeRobot has one subtask at a time, lasting until the next: two arms' share a row."""
+    own = episode.paraphrases if clip.instruction == episode.instruction else []
+    rows = [
+        {"role": "user", "content": text, "style": "task_aug", "timestamp": 0.0} for text in own
+    ]
+    before = ""
+    for label, stamp in zip(
+        labels_at(episode.segments, "subtask", timeline.times), stamps, strict=True
+    ):
+        if label != before:
+            rows.append(
+                {
+                    "role": "assistant",
+                    "content": label or NO_SUBTASK,
+                    "style": "subtask",
+                    "timestamp": stamp,
+                }
+            )
+            before = label
+    said: dict[int, list[str]] = {}
+    for tag in episode.tags:
+        if tag.verb == "say" and clip.start_ns <= tag.stamp_ns < clip.end_ns:
+            said.setdefault(int(np.abs(timeline.times - tag.stamp_ns).argmin()), []).append(
+                tag.text
+            )
+    remarks = [
+        [{"role": "user", "content": " ".join(said[row]), "style": "interjection"}]
+        if row in said
+        else []
+        for row in range(len(stamps))
+    ]
+    return {
+        "language_persistent": _typed([rows], _PERSISTENT).take(np.zeros(len(stamps), np.int64)),
+        "language_events": _typed(remarks, _EVENTS),
+    }
+
+
+def _typed(rows: list[list[Any]], kind: pa.ListType) -> pa.Array:
+    """pyarrow builds no nested JSON type from Python values, but it casts to one."""
+    plain = [
+        f.with_type(pa.list_(pa.string())) if f.name == "tool_calls" else f for f in kind.value_type
+    ]
+    return pa.array(rows, pa.list_(pa.struct(plain))).cast(kind)

@@ -1,0 +1,40 @@
+"""How a label in an image is drawn, whoever draws it."""
+
+from __future__ import annotations
+
+import colorsys
+import zlib
+
+import numpy as np
+
+from robot_annotate.model.labels import Label
+from robot_annotate.model.ontology import Ontology
+from robot_annotate.spatial.shapes import bounds
+
+Path = list[list[float]]
+_CUBOID = ([0, 1, 3, 2, 0, 4, 5, 7, 6, 4], [1, 5], [3, 7], [2, 6])
+
+
+def colour(category: str) -> tuple[int, ...]:
+    """A bright red, green and blue that is always the same for one class."""
+    hue = zlib.crc32(category.encode()) % 360 / 360
+    return tuple(round(255 * part) for part in colorsys.hls_to_rgb(hue, 0.62, 1.0))
+
+
+def strokes(label: Label, ontology: Ontology) -> list[Path]:
+    """Lines through pixels; one of a single pixel is a dot. A mask gives its bounds."""
+    if isinstance(outline := label.attributes.get("corners"), list):
+        return [np.reshape(outline, (8, 2))[order].tolist() for order in _CUBOID]
+    if label.shape == "keypoints":
+        entry = ontology.objects.get(label.category)
+        triples = np.reshape(label.values, (-1, 3)).tolist()
+        seen = {index: [x, y] for index, (x, y, visibility) in enumerate(triples) if visibility}
+        bones = [
+            [seen[a], seen[b]] for a, b in (entry.bones() if entry else ()) if {a, b} <= seen.keys()
+        ]
+        return [[point] for point in seen.values()] + bones
+    if label.shape in ("polygon", "polyline"):
+        path: Path = np.reshape(label.values, (-1, 2)).tolist()
+        return [path + path[:1] * (label.shape == "polygon")]
+    left, top, right, bottom = bounds(label.shape, label.values) or (0, 0, 0, 0)
+    return [[[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]]
