@@ -2,6 +2,7 @@
 
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, Shutdown
+from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -28,6 +29,17 @@ def generate_launch_description():
                 for name, (default, _, description) in PARAMETERS.items()
             ),
             DeclareLaunchArgument("namespace", default_value=""),
+            DeclareLaunchArgument(
+                "joystick", default_value="false", description="Tag with Joy buttons"
+            ),
+            Node(
+                package="robot_annotate",
+                executable="joystick",
+                namespace=LaunchConfiguration("namespace"),
+                parameters=[{"config": values["config"]}],
+                output="screen",
+                condition=IfCondition(LaunchConfiguration("joystick")),
+            ),
             Node(
                 package="robot_annotate",
                 executable="suite",

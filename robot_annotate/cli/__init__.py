@@ -18,6 +18,7 @@ _VERBS = {
         "doctor": "Check the live graph, or a bag, before a session.",
         "calibrate": "Fit the wrench model from a bag of free motion.",
         "run": "Annotate and record the live graph.",
+        "keys": "Tag from a terminal or a foot pedal.",
         "tag": "Send one command to the recorder.",
     },
     "Replay": {
@@ -30,6 +31,7 @@ _VERBS = {
         "recover": "Mend episodes that a crash interrupted.",
     },
     "Curate": {
+        "review": "Watch, correct and accept episodes in a browser.",
         "check": "Say which episodes can be trusted.",
         "find": "Filter and rank episodes.",
         "report": "Write an HTML page about a dataset.",

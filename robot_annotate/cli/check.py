@@ -51,6 +51,6 @@ def command(folder: Path, query: Query, workers: Workers, as_json: bool, strict:
         say(", ".join(f"{results[level]} {level}" for level in ("pass", "warn", "fail")))
     if as_json:
         for error in index.errors:
-            finding = {"level": "fail", "check": "files", "message": error}
-            print_json({"episode": "", "result": "fail", "findings": [finding]})
+            cause = {"level": "fail", "check": "files", "message": error}
+            print_json({"episode": "", "result": "fail", "findings": [cause]})
     leave(index.errors, bool(results["fail"] or (strict and results["warn"])))

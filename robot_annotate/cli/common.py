@@ -22,6 +22,12 @@ config_option = click.option(
     metavar="FILE",
     help="With none, everything is found from the data.",
 )
+host_option = click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The page's address; any other needs the printed token.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 
 

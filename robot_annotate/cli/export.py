@@ -54,8 +54,6 @@ def command(
     for warning in manifest.details.get("warnings", ()):
         warn(warning)
     for arm, source in manifest.details.get("action_source", {}).items():
-        say(
-            f"{arm}'s action is {'its ' * (source == 'next state')}{source}, at {manifest.details['fps']} fps"
-        )
+        say(f"{arm}'s action, at {manifest.details['fps']} fps: {source}")
     splits = Counter(entry.split for entry in manifest.episodes)
     say(f"{output}: {splits['train']} training and {splits['validation']} validation episodes")

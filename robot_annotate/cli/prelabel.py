@@ -38,7 +38,5 @@ def command(folder: Path, query: Query, model: str, threshold: float, every: flo
         Episode(index.path(summary)) for summary in tqdm(summaries, disable=None, leave=False)
     )
     count = sum(prelabel(episode, labeller, model, threshold, every) for episode in episodes)
-    say(
-        f"added {count} model labels; `robot-annotate review --rank uncertain` shows the least sure first"
-    )
+    say(f"added {count} model labels; review them with --rank uncertain")
     leave(index.errors)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from robot_annotate.cli.common import config_option, say
+from robot_annotate.cli.common import config_option, host_option, say
 
 
 @click.command(epilog="ROS arguments may follow --ros-args.")
@@ -16,8 +16,22 @@ from robot_annotate.cli.common import config_option, say
 @click.option("--start", is_flag=True, help="Open an episode as soon as data flows.")
 @click.option("--annotate/--no-annotate", default=True, help="Without, only record.")
 @click.option("--use-sim-time", is_flag=True, help="Wait for /clock, and follow it.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8765,
+    show_default=True,
+    help="Of the live page, or the next free; 0 for no page.",
+)
+@host_option
 def command(
-    config: Path | None, output: Path, start: bool, annotate: bool, use_sim_time: bool
+    config: Path | None,
+    output: Path,
+    start: bool,
+    annotate: bool,
+    use_sim_time: bool,
+    port: int,
+    host: str,
 ) -> None:
     """Annotate and record the live graph, until Ctrl-C."""
     from robot_annotate.nodes.runtime import interrupted, ros_node
@@ -25,7 +39,9 @@ def command(
     stop = interrupted()
     from robot_annotate.nodes.suite import Options, run_suite
 
-    options = Options(str(config) if config else None, output, annotate, start)
+    options = Options(
+        str(config) if config else None, output, annotate, start, (host, port) if port else None
+    )
     with ros_node("robot_annotate", use_sim_time) as node:
         whole = run_suite(node, options, say, stop)
     sys.exit(not whole)

@@ -1,9 +1,10 @@
-"""The report's tables and plots, as HTML and inline SVG. Text is escaped here, but for table cells."""
+"""The report's tables and plots, as HTML and inline SVG."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from pathlib import Path
 
 import numpy as np
 
@@ -17,18 +18,7 @@ _FATES = {
 }
 _LINES = ("#3b7dd8", "#e8833a", "#8a63d2", "#2e9e6b")
 _WIDTH, _HEIGHT = 260, 100
-_STYLE = """
-body{font:15px/1.45 system-ui,sans-serif;color:#1c2430;background:#f4f6f9;max-width:1000px;margin:0 auto;padding:24px}
-section{background:#fff;border:1px solid #e1e6ec;border-radius:10px;padding:4px 20px 18px;margin:16px 0}
-h2{font-size:17px}h3{font-size:14px;margin:0 0 4px}p,small,th{color:#5c6778;font-weight:400}p{margin:4px 0}
-.row{display:flex;flex-wrap:wrap;gap:18px 36px}.wide,.row>table{width:100%}
-.figures div{flex:1;font-size:30px;font-weight:600}.figures small{display:block;font-size:14px}
-table{border-collapse:collapse}td,th{padding:4px 12px;text-align:right;white-space:nowrap}
-td:first-child{text-align:left;white-space:normal;overflow-wrap:anywhere}tr+tr{border-top:1px solid #eef1f5}
-.bar{display:flex;height:14px;width:380px;margin-left:auto}.bar i{height:100%}.key{margin-left:12px}
-.key i{display:inline-block;width:10px;height:10px;margin-right:4px}.empty{background:#fdecea;color:#b3261e}
-figure{margin:0;max-width:100%}figure p{max-width:420px}svg{overflow:visible}svg text{font-size:11px;fill:#5c6778}
-"""
+_STYLE = Path(__file__).with_name("report.css").read_text()
 
 
 def page(title: str, sections: Iterable[str]) -> str:
@@ -42,7 +32,8 @@ def page(title: str, sections: Iterable[str]) -> str:
 def section(title: str, *parts: str, note: str = "") -> str:
     """Parts side by side under a heading."""
     body = "".join(parts) or "Nothing to show."
-    return f"<section><h2>{escape(title)}</h2><p>{escape(note)}</p><div class=row>{body}</div></section>"
+    heading = f"<h2>{escape(title)}</h2><p>{escape(note)}</p>"
+    return f"<section>{heading}<div class=row>{body}</div></section>"
 
 
 def figures(values: Mapping[str, object]) -> str:

@@ -62,9 +62,9 @@ def _farthest_first(found: Sequence[Summary], limit: int) -> list[int]:
     numbers = np.tanh(_oddness(found) / 3)
     distance, order = np.full(len(found), np.inf), [int(np.abs(numbers).sum(axis=1).argmin())]
     while len(order) < min(limit, len(found), _MOST_DIVERSE):
-        own = set(traits[order[-1]])
-        apart = np.abs(numbers - numbers[order[-1]]).sum(axis=1) + len(own)
-        for trait in own:
+        last = set(traits[order[-1]])
+        apart = np.abs(numbers - numbers[order[-1]]).sum(axis=1) + len(last)
+        for trait in last:
             apart[sharers[trait]] -= 1
         distance = np.minimum(distance, apart)
         distance[order[-1]] = -1

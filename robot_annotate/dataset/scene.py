@@ -156,7 +156,7 @@ class Scene:
                 chosen = np.flatnonzero(
                     shapes.inside(cuboid.values, shapes.moved(to_cuboid, cloud))
                 )
-                yield _seen_in(cuboid, topic, stamp_ns, "points", chosen.tolist())
+                yield _seen_in(cuboid, topic, stamp_ns, "points", chosen.astype(float).tolist())
 
     def transform(self, target: str, source: str, time_ns: int) -> Floats | None:
         """None if TF does not say."""
@@ -206,7 +206,7 @@ class Scene:
 
     @cached_property
     def _detections(self) -> list[Label]:
-        labels = []
+        labels: list[Label] = []
         for name, topic in self.episode.bag.topics.items():
             if topic.type not in topics.DETECTION_TYPES:
                 continue

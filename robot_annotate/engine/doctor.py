@@ -17,7 +17,7 @@ from robot_annotate.engine.motion_log import MotionLog
 from robot_annotate.engine.survey import Source
 from robot_annotate.model import topics
 from robot_annotate.model.config import ArmConfig, Config
-from robot_annotate.model.findings import Finding
+from robot_annotate.model.findings import Finding, Level
 from robot_annotate.model.messages import Batch
 from robot_annotate.model.resources import DDS_PROFILE
 from robot_annotate.model.time import SECOND
@@ -73,9 +73,9 @@ class Doctor:
         for mistake in wrong_topics(self._given, types):
             yield Finding("fail", "config", mistake, "correct the config")
         for problem in (*self._annotator.problems(), *self._source.problems):
-            level = "fail" if problem.startswith("arms.") else "warn"
+            level: Level = "fail" if problem.startswith("arms.") else "warn"
             advice = "correct the config" if level == "fail" else "see docs/guarantees.md"
-            yield Finding(level, "setup", problem, advice * ("set " not in problem))  # type: ignore[arg-type]
+            yield Finding(level, "setup", problem, advice * ("set " not in problem))
         if not self._health.required:
             yield Finding("fail", "topics", "no sensor was found", "start the robot's drivers")
         yield from self._streams()

@@ -82,8 +82,10 @@ class Live:
         self._recovery = threading.Thread(target=self._recover, args=(output,), name="recover")
         self._recovery.start()
 
-    def submit(self, command: Command) -> None:
-        """Take a command that did not come on a topic."""
+    def submit(self, command: Command, age_ns: int = 0) -> None:
+        """Take a command that did not come on a topic, and was meant so long ago."""
+        if age_ns:
+            command = replace(command, stamp_ns=max(self._until_ns - age_ns, 0))
         self._submitted.append(encode(topics.OWN_TYPES[topics.TYPED_COMMAND], command))
 
     def see_graph(

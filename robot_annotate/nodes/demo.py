@@ -20,9 +20,12 @@ _COMMAND = (sys.executable, "-m", "robot_annotate")
 def demo(sample: Path, headless: bool, output: Path) -> None:
     """Play a simulated recording over DDS, and record and annotate it live."""
     click.echo("The sample is simulated: a good pick and place, then a dropped cube.")
-    run = [*_COMMAND, "run", "--output", str(output), "--use-sim-time"]
+    run = [*_COMMAND, "run", "--output", str(output), "--use-sim-time", *["--port", "0"] * headless]
     with subprocess.Popen(run) as suite:
         try:
+            if not headless and sys.stdin.isatty():
+                time.sleep(3)
+                input("Open the live page in a browser, then press Enter to play. ")
             with subprocess.Popen([*_COMMAND, "play", "--wait", "120", str(sample)]) as player:
                 while player.poll() is None and suite.poll() is None:
                     time.sleep(0.1)

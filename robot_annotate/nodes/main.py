@@ -64,7 +64,7 @@ def _run(node: Any, stop: threading.Event, annotate: bool, record: bool) -> bool
         output = _parameter(node, "output", "episodes", "The folder for episodes")
         start = _parameter(node, "start", False, "Open an episode as soon as data flows")
         host = _parameter(node, "host", "127.0.0.1", "The live page's address")
-        port = _parameter(node, "port", 0, "The live page's port; 0 for no page")
+        port = _parameter(node, "port", 8765, "The live page's port; 0 for no page")
         page = (host, port) if port else None
         options = Options(options.config, Path(output).expanduser(), annotate, start, page)
     return run_suite(node, options, _logger(node), stop)
@@ -104,4 +104,20 @@ def player(node: Any, stop: threading.Event) -> bool:
     with spinning(node):
         playing = Player(node, Bag(Path(bag).expanduser()), include.split(), _logger(node))
         playing.play(rate, loop, wait, stop)
+    return True
+
+
+@_executable
+def joystick(node: Any, stop: threading.Event) -> bool:
+    """sensor_msgs/Joy buttons, as commands."""
+    from robot_annotate.model.profiles import load_config
+    from robot_annotate.nodes.joystick import Joystick
+    from robot_annotate.nodes.station import Station
+
+    station = Station(node, load_config(_config(node)), _logger(node))
+    if _parameter(node, "voice", False, "Load the speech model now, not at the first talk"):
+        station.prepare_voice()
+    buttons = Joystick(node, station)
+    with spinning(node):
+        buttons.run(stop)
     return True

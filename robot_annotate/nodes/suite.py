@@ -55,6 +55,12 @@ def run_suite(
         live = Live(config, options.output, options.annotate, options.start, say)
         suite = _Suite(node, live)
         stack.enter_context(spinning(node))
+        if options.page:
+            from robot_annotate.console.live import LivePage
+            from robot_annotate.console.server import serving
+
+            link = stack.enter_context(serving(LivePage(live).app, *options.page, next_free=True))
+            say(f"the live page is at {link}")
         stack.callback(suite.close)
         # A full collection, now and then, would otherwise walk all that was imported.
         gc.collect()

@@ -57,7 +57,7 @@ class ArmLabels:
         tools, posed = lookup(camera.frame_id, self._tool, times)
         paths = (to_camera[:, None] @ future @ np.append(self._grasp_point, 1))[..., :3]
         path_pixels, _ = camera.project(paths)
-        labels = []
+        labels: list[Label] = []
         for row in np.flatnonzero(posed).tolist():
             stamp_ns, time_ns = stamps.item(row), times.item(row)
             spans = [span for span in self._spans if span.begin_ns <= time_ns < span.end_ns]

@@ -49,6 +49,7 @@ class Episode:
         self.path = path if path.is_dir() else path.parent
         self._files = [file for file in self.bag.files if isinstance(file, McapFile)]
         self._warnings: list[str] = []
+        self._journal_size = -1
         stored, self._unsynced_tags = marker.read_marker(self.path)
         header = read_header(self.bag) or stored
         if header is None:
@@ -239,7 +240,11 @@ class Episode:
 
     def reread_edits(self) -> None:
         """Take in what others have edited since the journal was read."""
-        for name in _EDITED:
+        size = (
+            (self.path / journal.NAME).stat().st_size if (self.path / journal.NAME).exists() else 0
+        )
+        changed, self._journal_size = size != self._journal_size, size
+        for name in _EDITED if changed else ():
             self.__dict__.pop(name, None)
 
     @cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from robot_annotate.storage.mcap_index import McapIndex
 from robot_annotate.storage.mcap_layout import HASH_KEY, MESSAGE, MESSAGE_INDEX, QOS_KEY, RECORD
 from robot_annotate.streams.samples import Times
 
+_FIRST_READ = 512
 _SHARED_ABOVE = 4096
 """Payloads of this mean size are views of their chunk; smaller ones are cheaper as copies."""
 
@@ -83,18 +84,25 @@ class McapFile(BagFile):
                     tables.append(table)
         return np.concatenate(tables)
 
-    def payload(self, number: int, offset: int, limit: int) -> bytes:
-        """Up to `limit` bytes of the message that `locate` gave; empty if its chunk is damaged."""
-        chunk = self.index.chunks[number]
-        begin = offset + MESSAGE.itemsize
-        if chunk.compression:
-            data = self._decompressed(number)
-            end = offset + RECORD.size + (RECORD.unpack_from(data, offset)[1] if data else 0)
-            return data[begin : min(end, begin + limit)]
+    def payloads(self, places: Iterable[Sequence[int]], limit: int) -> Iterator[bytes]:
+        """Up to `limit` bytes of the messages that `locate` gave; empty if a chunk is damaged."""
         with self.path.open("rb", buffering=0) as file:
-            length = RECORD.unpack(os.pread(file.fileno(), RECORD.size, chunk.offset + offset))[1]
-            size = min(offset + RECORD.size + length, chunk.size, begin + limit) - begin
-            return os.pread(file.fileno(), max(size, 0), chunk.offset + begin)
+            for number, offset in places:
+                chunk, begin = self.index.chunks[number], offset + MESSAGE.itemsize
+                if chunk.compression:
+                    head = (data := self._decompressed(number))[offset : offset + _FIRST_READ]
+                else:
+                    head = os.pread(file.fileno(), _FIRST_READ, chunk.offset + offset)
+                length = RECORD.unpack_from(head)[1] if len(head) >= RECORD.size else 0
+                end = min(
+                    offset + RECORD.size + length, chunk.full_size or chunk.size, begin + limit
+                )
+                if end - offset <= _FIRST_READ:
+                    yield head[MESSAGE.itemsize : end - offset]
+                elif chunk.compression:
+                    yield data[begin:end]
+                else:
+                    yield os.pread(file.fileno(), end - begin, chunk.offset + begin)
 
     def _channels_of(self, topic: str) -> set[int]:
         return {number for number, known in self._topics.items() if known.name == topic}

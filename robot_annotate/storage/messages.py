@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -40,13 +42,21 @@ class Messages:
 
     def raw(self, index: int, limit: int = _WHOLE) -> bytes:
         """A message's CDR bytes, or the first `limit` of them."""
-        _, file, chunk, offset = self._table[index].tolist()
-        return self._files[int(file)].payload(chunk, offset, limit)
+        return self.many([index], limit)[0]
+
+    def many(self, indexes: Sequence[int] | slice, limit: int = _WHOLE) -> list[bytes]:
+        """The same, of several."""
+        rows = self._table[indexes, 1:].tolist()
+        runs = (
+            (self._files[file], [row[1:] for row in run])
+            for file, run in groupby(rows, itemgetter(0))
+        )
+        return [payload for file, places in runs for payload in file.payloads(places, limit)]
 
     @cached_property
     def stamp_ns(self) -> Times:
         """The header stamp of every message, for types that begin with a header."""
-        return header_stamps([self.raw(index, _STAMP_BYTES) for index in range(len(self))])
+        return header_stamps(self.many(slice(None), _STAMP_BYTES))
 
     @cached_property
     def frame_id(self) -> str:

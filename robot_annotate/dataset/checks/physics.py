@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from robot_annotate.model.findings import Finding
+from robot_annotate.model.findings import Finding, Level
 from robot_annotate.model.time import MILLISECOND, to_ns
 from robot_annotate.physics.outcome import failures
 from robot_annotate.storage.episode import Episode
@@ -26,11 +26,11 @@ def check(episode: Episode) -> Iterator[Finding]:
         if clip.outcome and clip.outcome.result == "success":
             during = [e for e in episode.events if clip.start_ns <= e.stamp_ns < clip.end_ns]
             for event, reason in failures(during):
-                level = "fail" if event.type in ("drop", "grasp_miss") else "warn"
+                level: Level = "fail" if event.type in ("drop", "grasp_miss") else "warn"
                 message = f"it is marked a success, but {reason}"
                 yield Finding(
                     level, "success", message, _LOOK, event.stamp_ns, event.decided_ns + 1
-                )  # type: ignore[arg-type]
+                )
     slack_ns = to_ns(episode.ontology.snap_window)
     for segment in (segment for segment in episode.segments if segment.tier == "action"):
         start_ns, end_ns = segment.start_ns, segment.end_ns or episode.end_ns

@@ -9,7 +9,7 @@ import numpy as np
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.engine.selection import required
 from robot_annotate.model import topics
-from robot_annotate.model.findings import Finding
+from robot_annotate.model.findings import Finding, Level
 from robot_annotate.model.messages import Batch
 from robot_annotate.model.time import MILLISECOND, SECOND, to_ns
 from robot_annotate.spatial.calibration import camera_for
@@ -51,7 +51,7 @@ def check(scene: Scene) -> Iterator[Finding]:
         yield from _arrivals(episode, messages)
         if messages.topic.type in CAN_FREEZE:
             rows = np.unique(messages.received_ns // _LOOK_NS, return_index=True)[1]
-            heads = [messages.raw(row, 12) for row in rows.tolist()]
+            heads = messages.many(rows.tolist(), 12)
             received = messages.received_ns[rows]
             stamps = header_stamps(heads) + to_ns(episode.config.sync.offsets.get(name, 0.0))
             if unusable(stamps, received).mean() > 0.5:
@@ -75,9 +75,9 @@ def _arrivals(episode: Episode, messages: Messages) -> Iterator[Finding]:
     long = gaps > max(_GAP_NS, 2.5 * usual)
     long[0] &= gaps[0] > _LONG_GAP_NS + usual  # drivers and bags do not all begin at once
     for row in np.flatnonzero(long)[:20].tolist():
-        level = "fail" if gaps[row] > max(_LONG_GAP_NS, 4 * usual) else "warn"
+        level: Level = "fail" if gaps[row] > max(_LONG_GAP_NS, 4 * usual) else "warn"
         message = f"{name} is silent for {gaps[row] / SECOND:.2f} s"
-        yield Finding(level, "gaps", message, _TRIM, int(edges[row]), int(edges[row + 1]))  # type: ignore[arg-type]
+        yield Finding(level, "gaps", message, _TRIM, int(edges[row]), int(edges[row + 1]))
     steady = gaps[1:-1][~long[1:-1]]
     if len(steady) > 20:
         stamps_gap = (
@@ -90,7 +90,7 @@ def _arrivals(episode: Episode, messages: Messages) -> Iterator[Finding]:
 
 
 def _freezes(episode: Episode, messages: Messages, rows: list[int]) -> Iterator[Finding]:
-    freeze, spans = Freeze(messages.topic.type), {}
+    freeze, spans = Freeze(messages.topic.type), dict[int, int]()
     large = messages.topic.type not in (topics.WRENCH, topics.JOINT_STATE)
     for row in rows[:: 2 if large else 1]:
         spans.update(freeze.spans(messages.batch(row)))
@@ -106,9 +106,9 @@ def _freezes(episode: Episode, messages: Messages, rows: list[int]) -> Iterator[
             or episode.context.get("domain") != "sim"
             or messages.topic.type == topics.JOINT_STATE
         ):
-            level = "warn" if large and not moved else "fail"
+            level: Level = "warn" if large and not moved else "fail"
             message = f"{messages.topic.name} repeats the same values"
-            yield Finding(level, "frozen", message, _TRIM, start_ns, end_ns)  # type: ignore[arg-type]
+            yield Finding(level, "frozen", message, _TRIM, start_ns, end_ns)
 
 
 def _skews(latencies: dict[str, int], cameras: list[str]) -> Iterator[Finding]:
@@ -140,9 +140,9 @@ def _geometry(scene: Scene) -> Iterator[Finding]:
     # The tree's shape shows in the static transforms and a sample of the moving ones.
     for name, topic in episode.bag.topics.items():
         if topic.type == topics.TF and len(tf := scene.messages(name)):
-            rows = range(len(tf)) if topics.is_static_tf(name) else range(min(len(tf), 200))
-            payloads = [tf.raw(row) for row in rows]
-            store.add(store.decode([Batch(topic, tf.received_ns[: len(rows)], [*payloads])]))
+            rows = slice(None if topics.is_static_tf(name) else 200)
+            payloads = tf.many(rows)
+            store.add(store.decode([Batch(topic, tf.received_ns[rows], [*payloads])]))
     chain, frames = store.transforms.chain, episode.frames
     for name, arm in frames.arms.items():
         config = episode.config.arms.get(name)

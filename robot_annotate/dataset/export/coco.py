@@ -20,7 +20,7 @@ from robot_annotate.sync.rig import is_depth
 
 
 class Coco(Format):
-    """A file's name says its episode, camera and stamp, which is how imports find their way back."""
+    """A file's name says its episode, camera and stamp, so that imports find their way back."""
 
     def write(self, item: Item, episode: Episode, clip: Clip) -> Part:
         scene, images = Scene(episode), []
@@ -100,7 +100,7 @@ def _skeleton(scene: Scene, label: Label) -> dict[str, Any]:
 
 
 def _annotation(label: Label) -> dict[str, Any]:
-    """COCO's boxes and polygons count from the first pixel's corner, its keypoints from its centre."""
+    """COCO's boxes and polygons count from a pixel's corner, its keypoints from its centre."""
     left, top, right, bottom = bounds(label.shape, label.values) or (-0.5,) * 4
     note: dict[str, Any] = {
         "category": label.category,

@@ -87,7 +87,11 @@ class LeRobot(Format):
             start = 0
             for item in items:
                 own, table = part(item), pq.read_table(item.scratch("parquet"))
-                values = (item.number, start + np.arange(len(table)), tasks[own["task"]])
+                values: tuple[Any, ...] = (
+                    item.number,
+                    start + np.arange(len(table)),
+                    tasks[own["task"]],
+                )
                 for name, value in zip(_INDEXES, values, strict=True):
                     table = table.append_column(name, pa.array(np.broadcast_to(value, len(table))))
                 start += len(table)

@@ -20,7 +20,8 @@ from robot_annotate.model.episode import Clip
 from robot_annotate.storage.episode import Episode
 
 _SCHEMAS = {
-    "episodes": "name uuid split start_ns end_ns task instruction paraphrases outcome reason context",
+    "episodes": "name uuid split start_ns end_ns task instruction paraphrases outcome reason "
+    "context",
     "events": "id type arm stamp_ns decided_ns confidence source evidence",
     "segments": "id tier label arm start_ns end_ns source",
     "tags": "id verb label text arm stamp_ns source",
