@@ -11,7 +11,7 @@ from robot_annotate.model.annotations import ArmModel
 from robot_annotate.model.config import Config
 from robot_annotate.model.messages import Batch, Step, Topic
 from robot_annotate.model.status import Incident
-from robot_annotate.model.time import SECOND
+from robot_annotate.model.time import SECOND, to_ns
 from robot_annotate.physics.plugins import find_plugins
 from robot_annotate.pipeline import Annotations, Pipeline
 from robot_annotate.storage.latched import Latched
@@ -21,6 +21,7 @@ from robot_annotate.streams.frame_codec import encode_frames
 from robot_annotate.streams.incidents import IncidentLog
 from robot_annotate.sync.mistakes import wrong_names
 
+_FRAMES_NS = SECOND // 5
 _RESTART_AFTER_NS = SECOND // 2
 
 
@@ -50,6 +51,12 @@ class Annotator:
         for name, kind in list(store.types.items()):
             if kind in (*topics.CAMERA_TYPES, *topics.LIDAR_TYPES) and name not in store.series:
                 self.pipeline.withdraw(name)
+
+    def hurry_frames(self, wanted: bool) -> None:
+        """Say whether anyone wants each frame as soon as it can be built."""
+        self.pipeline.frames.patience_ns = (
+            0 if wanted else min(_FRAMES_NS, to_ns(self._config.sync.max_wait))
+        )
 
     def problems(self) -> list[str]:
         """What the user should know about or set."""

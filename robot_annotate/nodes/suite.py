@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,8 @@ from robot_annotate.nodes.services import Services
 from robot_annotate.streams.codec import decode, encode
 from robot_annotate.streams.typestore import own_topic
 
-_DRAIN_EVERY_S = 0.012
-_DRAIN_TO_RECORD_EVERY_S = 0.04
+_DRAIN_EVERY_S = 0.015
+_DRAIN_TO_RECORD_EVERY_S = 0.05
 """With no events to be prompt about, fewer and larger drains are cheaper."""
 _POLL_EVERY_S = 0.1
 
@@ -64,6 +65,7 @@ def run_suite(
         stack.callback(suite.close)
         # A full collection, now and then, would otherwise walk all that was imported.
         gc.collect()
+        _reuse_large_blocks()
         gc.freeze()
         period_s = _DRAIN_EVERY_S if options.annotate else _DRAIN_TO_RECORD_EVERY_S
         while not stop.is_set():
@@ -112,6 +114,8 @@ class _Suite:
         for intake in graph.intakes.values():
             if intake.heard and live.recorder and intake.topic.name not in topics.OWN_TYPES:
                 live.recorder.health.count(intake.topic, intake.take_counts())
+        if live.annotator:
+            live.annotator.hurry_frames(self._publishers[topics.FRAMES].get_subscription_count())
         if graph.poll():
             live.time.told = self._node.get_parameter("use_sim_time").value
             live.time.offered = graph.has_clock
@@ -144,3 +148,11 @@ def _not_our_own(batch: Batch) -> Batch:
     sources = (decode(batch.topic.type, payload, Segment).source for payload in batch.payloads)
     rows = [row for row, source in enumerate(sources) if source != "operator"]
     return Batch(batch.topic, batch.received_ns[rows], [batch.payloads[row] for row in rows])
+
+
+def _reuse_large_blocks() -> None:
+    """By default glibc gives each freed image back to the kernel, and faults the next one in."""
+    trim_threshold, mmap_threshold = -1, -3
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 32 << 20)

@@ -13,6 +13,7 @@ import numpy.typing as npt
 import zstandard
 from mcap.opcode import Opcode
 
+from robot_annotate.model.messages import Payload
 from robot_annotate.storage.mcap_layout import MESSAGE, RECORD
 from robot_annotate.streams.samples import Times
 
@@ -53,14 +54,22 @@ def read_chunk(fd: int, chunk: Chunk) -> tuple[bytes, bool]:
         return b"", False
     if len(data) != chunk.full_size:
         return data, False
-    if chunk.framed:
-        crc = int.from_bytes(os.pread(fd, 4, chunk.offset - 16 - len(chunk.compression)), "little")
-        if crc and zlib.crc32(data) != crc:
-            return b"", False
-    return data, True
+    crc = _checksum(fd, chunk)
+    return (b"", False) if crc and zlib.crc32(data) != crc else (data, True)
 
 
-def split_records(data: bytes) -> tuple[npt.NDArray[Any], Times, list[tuple[int, bytes]]]:
+def is_plain(fd: int, chunk: Chunk, file_size: int) -> bool:
+    """Whether a chunk's records are whole on the disk, with nothing to undo or verify."""
+    whole = chunk.size == chunk.full_size and chunk.offset + chunk.size <= file_size
+    return whole and not chunk.compression and not _checksum(fd, chunk)
+
+
+def _checksum(fd: int, chunk: Chunk) -> int:
+    at = chunk.offset - 16 - len(chunk.compression)
+    return int.from_bytes(os.pread(fd, 4, at), "little") if chunk.framed else 0
+
+
+def split_records(data: Payload) -> tuple[npt.NDArray[Any], Times, list[tuple[int, bytes]]]:
     """The heads of the whole messages in `data`, their offsets, and the other records."""
     starts, at, last = [], 0, len(data) - RECORD.size
     while at <= last and data[at]:
@@ -73,7 +82,7 @@ def split_records(data: bytes) -> tuple[npt.NDArray[Any], Times, list[tuple[int,
     opcodes = np.frombuffer(data, np.uint8)[offsets]
     is_message = (opcodes == Opcode.MESSAGE) & (np.diff(edges) >= MESSAGE.itemsize)
     others = [
-        (data[edges[row]], data[edges[row] + RECORD.size : edges[row + 1]])
+        (data[edges[row]], bytes(data[edges[row] + RECORD.size : edges[row + 1]]))
         for row in np.flatnonzero(~is_message).tolist()
     ]
     offsets = offsets[is_message]

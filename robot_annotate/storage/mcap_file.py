@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -12,12 +13,14 @@ import numpy as np
 from robot_annotate.errors import AnnotateError
 from robot_annotate.model.messages import Batch, Payload, Topic
 from robot_annotate.storage.bag_file import BagFile, Run, modernised
-from robot_annotate.storage.mcap_chunk import Chunk, read_chunk, split_records
+from robot_annotate.storage.mcap_chunk import Chunk, is_plain, read_chunk, split_records
 from robot_annotate.storage.mcap_index import McapIndex
 from robot_annotate.storage.mcap_layout import HASH_KEY, MESSAGE, MESSAGE_INDEX, QOS_KEY, RECORD
 from robot_annotate.streams.samples import Times
 
 _FIRST_READ = 512
+_MAPPED_ABOVE = 512 << 10
+_RESIDENT = 96 << 20
 _SHARED_ABOVE = 4096
 """Payloads of this mean size are views of their chunk; smaller ones are cheaper as copies."""
 
@@ -53,8 +56,21 @@ class McapFile(BagFile):
     def runs(self, wanted: Container[str]) -> Iterator[Run]:
         channels = {number for number, topic in self._topics.items() if topic.name in wanted}
         with self.path.open("rb", buffering=0) as file:
+            mapped: mmap.mmap | None = None
             for _, chunk in self._chunks_with(channels):
-                yield chunk.start_ns, self._batches(self._read(file.fileno(), chunk), channels)
+                data: Payload
+                if chunk.size < _MAPPED_ABOVE or not is_plain(
+                    file.fileno(), chunk, self.index.size
+                ):
+                    data = self._read(file.fileno(), chunk)
+                else:
+                    # Images then go from one file to the next with a single copy.
+                    mapped = mapped or mmap.mmap(
+                        file.fileno(), self.index.size, prot=mmap.PROT_READ
+                    )
+                    data = memoryview(mapped)[chunk.offset : chunk.offset + chunk.size]
+                    mapped.madvise(mmap.MADV_DONTNEED, 0, max(chunk.offset - _RESIDENT, 1))
+                yield chunk.start_ns, self._batches(data, channels)
 
     def last(self, topic: str) -> list[Batch]:
         """The messages of a topic that are in its last chunk."""
@@ -124,9 +140,11 @@ class McapFile(BagFile):
             self.warn(f"the chunk at byte {chunk.offset} is damaged; its messages are left out")
         return data
 
-    def _batches(self, data: bytes, channels: set[int]) -> list[Batch]:
+    def _batches(self, data: Payload, channels: set[int]) -> list[Batch]:
         heads, offsets, _ = split_records(data)
-        source: Payload = memoryview(data) if len(data) > _SHARED_ABOVE * len(heads) else data
+        source: Payload = (
+            memoryview(data) if len(data) > _SHARED_ABOVE * len(heads) else bytes(data)
+        )
         ends = offsets + heads["length"].astype(np.int64) + RECORD.size
         batches = []
         for channel in sorted(channels.intersection(heads["channel"].tolist())):

@@ -39,11 +39,8 @@ class FrameSync:
         self._waiting = _NONE
         """Rows: header stamp, instant and receive time."""
         self._heard_ns = -NEVER
-
-    @property
-    def settled_ns(self) -> int:
-        """Every image received before this has its frame."""
-        return int(self._waiting[2, 0]) if self._waiting.size else NEVER
+        self.patience_ns = 0
+        """Frames that nobody is waiting for are cheaper built several at a time."""
 
     def configure(self, config: Config, arms: Mapping[str, ArmSource]) -> list[Frames]:
         """Follow a new effective config; return the frames of a reference that it replaces."""
@@ -60,7 +57,7 @@ class FrameSync:
         if new.size:
             self._waiting = np.concatenate((self._waiting, new), axis=1)
         self._matcher.feed(self._reference, new, self._others)
-        if not self._waiting.size:
+        if not self._waiting.size or until_ns - self._waiting.item(2, 0) < self.patience_ns:
             return []
         _, times, received = self._waiting
         passed = min(

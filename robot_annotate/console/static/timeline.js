@@ -91,7 +91,9 @@ function drawTrack(pen, { kind, items, tier }, top, chosen) {
     const colour = kind === "event" ? eventColour(item.type) : INK.blue;
     if (kind === "event") stroke(pen, [[left, RULER], [left, tracksTop]], `${colour}70`);
     stroke(pen, [[left, top + 3], [left, top + ROW - 3]], isChosen ? INK.text : colour, isChosen ? 5 : 3);
-    write(pen, titleOf(item), left + 6, top + ROW / 2, colour, xOf(items[index + 1]?.start ?? span[1]) - left - 9);
+    // Events often coincide, so their names take turns on two lines.
+    const [next, y] = kind === "event" ? [items[index + 2], top + 6 + (index % 2) * 12] : [items[index + 1], top + ROW / 2];
+    write(pen, titleOf(item), left + 6, y, colour, xOf(next?.start ?? span[1]) - left - 9);
   });
 }
 

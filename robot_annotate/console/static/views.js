@@ -37,6 +37,8 @@ class View {
       this.draw();
       this.canvas.dataset.row = row;
     });
+    this.figure.title = "Double click to enlarge";
+    this.figure.ondblclick = () => sketch.view || (this.figure.classList.toggle("alone"), redraw());
     sketch.onCreate(this);
   }
 
