@@ -9,6 +9,7 @@ memory         resident memory with no pre-roll, cell load
 endurance      images and clouds lost on the cell load in five minutes; needs 20 GB in TMPDIR
 
 `ros2 bag record` takes part where it is on the PATH. Figures are medians of interleaved runs.
+Every process, publisher or recorder, gets the Fast DDS profile that ships.
 """
 
 import argparse
@@ -26,6 +27,7 @@ import trial
 from latency import event_latencies
 from loads import streams_by_process
 from publish import keep_dds_local
+from robot_annotate.model.resources import DDS_PROFILE
 from side_by_side import (
     Figures,
     Row,
@@ -149,7 +151,11 @@ def main() -> None:
     parser.add_argument("--recorders", nargs="+", choices=RECORDERS, help="default: all")
     parser.add_argument("--seconds", type=float, default=10, help="measured in each run")
     parser.add_argument("--minutes", type=float, default=5, help="of the endurance run")
+    parser.add_argument("--default-dds", action="store_true", help="give the publishers no profile")
     args = parser.parse_args()
+    if not args.default_dds:
+        for name in ("FASTRTPS", "FASTDDS"):
+            os.environ.setdefault(f"{name}_DEFAULT_PROFILES_FILE", str(DDS_PROFILE))
 
     # A domain apart from the shell's, which may be a robot's on this same machine.
     keep_dds_local()

@@ -96,7 +96,7 @@ def kills(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
     takes, chance = [], random.Random(0)
     for take in range(args.kills):
         # A killed node lingers in its domain, and holds up the publishers that it had.
-        os.environ["ROS_DOMAIN_ID"] = str(1 + take % 100)
+        os.environ["ROS_DOMAIN_ID"] = str(1 + take % 90)
         driver = subprocess.Popen(load, start_new_session=True, stderr=subprocess.DEVNULL)
         recorder = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         with graph() as operator:
@@ -186,6 +186,7 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=200, help="of the soak")
     args = parser.parse_args()
     keep_dds_local()
+    os.environ["ROS_DOMAIN_ID"] = "101"
     signal.signal(signal.SIGINT, signal.default_int_handler)
     rows = []
     for measure in args.measures or MEASURES.values():

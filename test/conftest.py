@@ -1,4 +1,6 @@
+import os
 import shutil
+from ctypes.util import find_library
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +16,8 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+if find_library("OSMesa"):
+    os.environ["MUJOCO_GL"] = "osmesa"
 
 
 @pytest.fixture(scope="session")
@@ -26,3 +30,28 @@ def sample_episodes(tmp_path_factory):
 def episodes(sample_episodes, tmp_path):
     """A folder with copies of them."""
     return shutil.copytree(sample_episodes[0].parent, tmp_path / "episodes")
+
+
+@pytest.fixture
+def new_page():
+    """Opens pages in a real browser. A script error on any of them fails the test."""
+    program = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if program is None:
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    errors = []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+
+        def opened():
+            page = browser.new_page(viewport={"width": 1440, "height": 860})
+            page.set_default_timeout(60_000)
+            page.on("pageerror", lambda error: errors.append(error))
+            return page
+
+        yield opened
+        browser.close()
+    assert not errors

@@ -1,9 +1,11 @@
 """What many tests need: the command line, and bags made or read without the product."""
 
+import http.client
 import json
 import time
 from collections import defaultdict
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -81,5 +83,8 @@ def until(condition, what="", seconds=60):
     return result
 
 
-def event_list(episode):
-    return [(event.type, event.stamp_ns) for event in episode.events]
+def get(link, path, **headers):
+    connection = http.client.HTTPConnection("127.0.0.1", urlsplit(link).port)
+    connection.request("GET", path, headers=headers)
+    response = connection.getresponse()
+    return response.status, response.read()
