@@ -15,7 +15,7 @@ from robot_annotate.spatial.shapes import overlap
 
 
 def errors(scene: Scene, truth: dict) -> tuple[list[float], list[float]]:
-    """Pixels from each gripper keypoint to the true one; each projected box's IoU with the true one."""
+    """Each gripper keypoint's error in pixels, and each projected box's IoU with the true one."""
     pixels, overlaps = [], []
     frames = {(frame["camera"], frame["stamp_ns"]): frame for frame in truth["frames"]}
     for topic in scene.cameras:

@@ -19,7 +19,8 @@ _FIELDS = {
     "ObjectHypothesis": "string class_id,float64 score",
     "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis",
     **{
-        f"Detection{n}D": f"std_msgs/Header header,ObjectHypothesisWithPose[] results,BoundingBox{n}D bbox,string id"
+        f"Detection{n}D": "std_msgs/Header header,ObjectHypothesisWithPose[] results,"
+        f"BoundingBox{n}D bbox,string id"
         for n in "23"
     },
     **{f"Detection{n}DArray": f"std_msgs/Header header,Detection{n}D[] detections" for n in "23"},

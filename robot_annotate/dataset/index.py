@@ -109,7 +109,7 @@ class Index:
 
 
 def _fingerprint(folder: str) -> tuple[int, ...]:
-    """Changes whenever a file of the episode does."""
+    """The size of its files, and when one last changed."""
     try:
         stats = [
             entry.stat() for entry in os.scandir(folder) if entry.name.endswith((".mcap", ".jsonl"))

@@ -179,6 +179,8 @@ class Scene:
         except ValueError as error:
             self.problems[topic] = f"{topic} gets no projected labels: {error}"
             return None
+        if not self.base_frame:
+            self.problems[topic] = f"{topic} gets no projected labels of the robot: TF has no tool"
         return camera
 
     def _edited(self, derived: list[Label]) -> list[Label]:

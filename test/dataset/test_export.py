@@ -62,7 +62,9 @@ def test_lerobot_values_videos_text_and_statistics(episodes):
     assert len(decoded) == count and errors[1] == min(errors) < 3
     stats = json.loads((out / "meta/stats.json").read_text())["observation.state"]
     assert np.allclose(stats["std"], state.std(axis=0))
-    assert np.allclose(stats["q90"], np.quantile(state, 0.9, axis=0), atol=0.02)
+    assert np.allclose(
+        stats["q90"], np.quantile(state, 0.9, axis=0, method="inverted_cdf"), atol=1e-3
+    )
     assert json.loads((out / "manifest.json").read_text())["details"]["action_source"] == {
         "arm": "next state"
     }

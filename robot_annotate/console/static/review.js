@@ -193,7 +193,7 @@ $("filters").onsubmit = (event) => (event.preventDefault(), document.activeEleme
 $("list").onscroll = ({ target }) => target.scrollTop > target.scrollHeight - 2 * target.clientHeight && showRows(target.children.length + PAGE);
 $("author").onchange = () => (localStorage.author = $("author").value);
 $("instruction").onchange = ({ target: { value } }) => enqueue(() => tag("instruction", { text: value.trim() }));
-$("instruction").onkeydown = (event) => event.key === "Enter" && event.target.blur();
+$("instruction").onkeydown = (event) => void (event.key === "Enter" && event.target.blur());
 $("play").onclick = (event) => (event.target.blur(), now.notes && togglePlay());
 on("notes", () => {
   Object.assign(rows.find((row) => row.key === now.key) ?? {}, showFacts());

@@ -25,6 +25,8 @@ _GAP_NS, _LONG_GAP_NS = 200 * MILLISECOND, 500 * MILLISECOND
 _LOOK_NS = 250 * MILLISECOND
 _LATEST_NS, _EARLIEST_NS = 250 * MILLISECOND, -30 * MILLISECOND
 _SKEW_NS = 80 * MILLISECOND
+_RUN = 300
+_MOST_MISSING = 0.05
 _STILL = 0.02
 _TRIM = "trim that part in `robot-annotate review`, or reject the episode"
 _REPORTED = {
@@ -78,15 +80,21 @@ def _arrivals(episode: Episode, messages: Messages) -> Iterator[Finding]:
         level: Level = "fail" if gaps[row] > max(_LONG_GAP_NS, 4 * usual) else "warn"
         message = f"{name} is silent for {gaps[row] / SECOND:.2f} s"
         yield Finding(level, "gaps", message, _TRIM, int(edges[row]), int(edges[row + 1]))
-    steady = gaps[1:-1][~long[1:-1]]
-    if len(steady) > 20:
-        stamps_gap = (
-            np.percentile(steady, 30) if messages.topic.type in topics.CAMERA_TYPES else usual
-        )
-        missing = 1 - min(max(usual, 1), max(stamps_gap, usual / 2)) * len(steady) / steady.sum()
-        if missing > 0.12:
-            message = f"{name} is irregular: about {missing:.0%} of its messages are missing"
-            yield Finding("warn", "rates", message, "run `robot-annotate doctor` on the robot")
+    if (missing := _missing_share(messages)) > _MOST_MISSING:
+        message = f"{name} is irregular: about {missing:.0%} of its messages are missing"
+        yield Finding("warn", "rates", message, "run `robot-annotate doctor` on the robot")
+
+
+def _missing_share(messages: Messages) -> float:
+    """From some runs of stamps. Only a stream with a steady beat shows the beats that it skips."""
+    firsts = range(0, len(messages), max(len(messages) // 4, _RUN))
+    runs = (header_stamps(messages.many(slice(at, at + _RUN), 12)) for at in firsts)
+    steps = np.concatenate([np.diff(stamps) for stamps in runs])
+    if len(steps) < 20 or (period := np.percentile(steps, 30)) <= 0:
+        return 0.0
+    beats = steps[steps < 8 * period] / period
+    on_beat = (np.abs(beats - beats.round()) < 0.2) & (beats > 0.5)
+    return float(1 - len(beats) / beats.round().sum()) if on_beat.mean() > 0.9 else 0.0
 
 
 def _freezes(episode: Episode, messages: Messages, rows: list[int]) -> Iterator[Finding]:

@@ -51,7 +51,7 @@ def export(
     if writer.uniform:
         _refuse_mixed_robots(summaries)
         fps = fps or max(round(median(summary.rate_hz or 30 for summary in summaries)), 1)
-    inputs = [(s.uuid, s.fingerprint) for s in summaries], format, fps, validation, __version__
+    inputs = [(s.uuid, s.fingerprint[0]) for s in summaries], format, fps, validation, __version__
     key = hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:16]
     if (output / NAME).exists() and (before := read_manifest(output)).key == key:
         return before

@@ -19,12 +19,12 @@ def encode_video(path: Path, pictures: Iterable[Pixels], fps: int) -> dict[str, 
     """Write an MP4. Returns its `shape`, and each channel's `histogram` from a sample of pixels."""
     histogram, shape = np.zeros((3, 256), np.int64), (0, 0, 0)
     with av.open(str(path), "w", "mp4") as container:
-        stream = container.add_stream("libx264", fps, options=_OPTIONS)
         for index, picture in enumerate(pictures):
             # 4:2:0 needs even sides.
             picture = picture[: len(picture) // 2 * 2, : picture.shape[1] // 2 * 2]
             if not index:
-                shape = stream.height, stream.width, _ = picture.shape
+                shape = height, width, _ = picture.shape
+                stream = container.add_stream("libx264", fps, _OPTIONS, width=width, height=height)
             elif picture.shape != shape:
                 raise ValueError("a camera's images change in size")
             if index % _SAMPLE_EVERY == 0:
