@@ -29,6 +29,7 @@ _FELT_N = 0.3
 LEAST_CONTACT_N = 0.9
 _BLOCK_S = BLOCK * TICK_S
 _HOLD_BACK = 10
+_MOST_WAITED = 200
 _UNKNOWN_N = 50.0
 _MODEL_ERROR_N = 0.15
 _LET_GO_NS = 250 * MILLISECOND
@@ -56,6 +57,7 @@ class WrenchObserver(Detector):
         self._sensor: Floats | None = None
         self._started = False
         self._last_end_ns = 0
+        self._waited = 0
         self._lost = False
         self._weight_sign = -1.0
         self._cues: list[Cue] = []
@@ -64,7 +66,8 @@ class WrenchObserver(Detector):
     def update(self, step: Step) -> tuple[()]:
         self._finger_cues.extend(step.cues)
         self._cues, self._sensor = step.cues, step.signals.sensor_in_tool
-        parts = [self._observe(run) for run in self._ticker.update(step.signals)]
+        runs = self._ticker.update(step.signals)
+        parts = [self._observe(run) for run in runs if not self._awaits_pose(run)]
         if parts:
             joined = map(np.concatenate, zip(*parts, strict=True))
             step.external = parts[0] if len(parts) == 1 else Samples(*joined)
@@ -94,9 +97,18 @@ class WrenchObserver(Detector):
         situation = msgspec.convert(state["situation"], kinds)
         self._touch, self._pick, self._payload, self._gripping, self._weight_sign = situation
 
+    def _awaits_pose(self, run: Ticks) -> bool:
+        """A stored model that knows the tool's weight explains nothing without an orientation."""
+        if self._started or run.has_pose or not self._model.weights[ticks.UP].any():
+            return False
+        self._waited += len(run.rows)
+        if self._waited > _MOST_WAITED:
+            self._model = WrenchModel()
+        return self._waited <= _MOST_WAITED
+
     def _observe(self, run: Ticks) -> Samples:
         trace, self._run = self._trace, run
-        if run.restart:
+        if run.restart or not self._started:
             self._restart(run)
         count = len(run.rows)
         external = np.empty((count, 6))

@@ -21,6 +21,7 @@ _WAIT_BLOCKS, _PAUSE_BLOCKS, _LONGEST_BLOCKS, _LEAD_BLOCKS = 200, 40, 750, 10
 _LEAST_SPEECH_BLOCKS = 6
 _QUIETEST = 0.01
 _OVER_NOISE = 3.0
+_VOCABULARY = "Start. Next. Grasp. Release. Stop success. Stop failure. Undo. Confirm. Discard."
 _HEARD_AS = {"failed": "failure", "fail": "failure", "successful": "success", "sub task": "subtask"}
 
 
@@ -64,6 +65,8 @@ def load_transcriber(model: str, language: str) -> Callable[[Floats], str]:
     options = {"max_new_tokens": 80, "num_beams": 1} | (
         {"language": language} if multilingual else {}
     )
+    # Words that it has just "heard" are the ones it leans to.
+    options["prompt_ids"] = whisper.tokenizer.get_prompt_ids(_VOCABULARY, return_tensors="pt")
     return lambda audio: str(
         whisper(audio.astype(np.float32), generate_kwargs=options)["text"]
     ).strip()

@@ -11,7 +11,7 @@ import numpy as np
 
 from robot_annotate.streams.images import Pixels
 
-_OPTIONS = {"crf": "23", "preset": "superfast", "g": "2", "bf": "0", "threads": "2"}
+_OPTIONS = {"crf": "25", "preset": "faster", "g": "2", "bf": "0", "threads": "2"}
 _SAMPLE_EVERY = 8
 
 

@@ -1,6 +1,6 @@
 """The dataset commands and the review page, on large inputs. Needs no ROS.
 
-    PYTHONPATH=.:test python bench/datasets.py [MEASURE...]
+    PYTHONPATH=.:test python bench/curation.py [MEASURE...]
 
 faults   planted faults that `check` finds, and clean episodes that it fails
 check    `check` on 2 GB episodes of the cell load, against real time
