@@ -25,7 +25,7 @@ def transcribe():
     [
         ("stop success", "stop success"),
         ("discard", "discard"),
-        ("put it on the table", "say put it on the table"),
+        ("move slowly to the left", "say move slowly to the left"),
     ],
 )
 def test_speech_becomes_a_line_stamped_when_it_began(transcribe, tmp_path, spoken, line):
