@@ -16,8 +16,6 @@ import re
 import shutil
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +28,14 @@ from loads import write_bag
 from offline import COMMAND, TWO_GIGABYTES_SECONDS, compare
 from robot_annotate import check_episode, export, open_episode, replay
 from robot_annotate.streams.images import pixels
-from side_by_side import Row, at_least, at_most, measures_parser, medians, print_targets
+from side_by_side import (
+    Row,
+    at_least,
+    at_most,
+    measures_parser,
+    medians,
+    run_in_scratch_folders,
+)
 from sim.episode import write_episode
 from support import SAMPLE
 
@@ -218,12 +223,9 @@ MEASURES = {measure.__name__: measure for measure in (faults, check, find, revie
 
 
 def main() -> None:
-    args, rows = measures_parser(__doc__, MEASURES).parse_args(), []
-    for measure in args.measures or list(MEASURES.values())[:-1]:
-        with tempfile.TemporaryDirectory(prefix="robot_annotate_bench_") as folder:
-            rows += measure(Path(folder), args)
-    print_targets(rows)
+    args = measures_parser(__doc__, MEASURES).parse_args()
+    run_in_scratch_folders(args.measures or list(MEASURES.values())[:-1], args)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -14,14 +14,21 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from loads import write_bag
-from side_by_side import Figures, Row, at_most, measures_parser, medians, print_table, print_targets
+from side_by_side import (
+    Figures,
+    Row,
+    at_most,
+    measures_parser,
+    medians,
+    print_table,
+    run_in_scratch_folders,
+)
 
 COMMAND = Path(sys.executable).with_name("robot-annotate")
 TWO_GIGABYTES_SECONDS = 31
@@ -103,11 +110,7 @@ def main() -> None:
     parser = measures_parser(__doc__, MEASURES)
     parser.add_argument("--minutes", type=float, default=10, help="of signals")
     args = parser.parse_args()
-    rows = []
-    for measure in args.measures or MEASURES.values():
-        with tempfile.TemporaryDirectory(prefix="robot_annotate_bench_") as folder:
-            rows += measure(Path(folder), args)
-    print_targets(rows)
+    run_in_scratch_folders(args.measures or MEASURES.values(), args)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ from baseline import message_class
 from loads import SECOND, Stream, streams_by_process, streams_of, write_bag
 from publish import keep_dds_local, publishing
 from robot_annotate import find_episodes, open_episode
-from side_by_side import Row, at_most, measures_parser, print_targets
+from side_by_side import Row, at_most, measures_parser, run_in_scratch_folders
 from trial import running
 
 ONE_GIGABYTE_SECONDS = 15.2
@@ -188,11 +188,7 @@ def main() -> None:
     keep_dds_local()
     os.environ["ROS_DOMAIN_ID"] = "101"
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    rows = []
-    for measure in args.measures or MEASURES.values():
-        with tempfile.TemporaryDirectory(prefix="robot_annotate_bench_") as folder:
-            rows += measure(Path(folder), args)
-    print_targets(rows)
+    run_in_scratch_folders(args.measures or MEASURES.values(), args)
 
 
 if __name__ == "__main__":

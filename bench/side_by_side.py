@@ -3,7 +3,9 @@
 import argparse
 import statistics
 import sys
-from collections.abc import Callable, Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 
 Figures = dict[str, float]
 Row = tuple[str, str, str, str]
@@ -70,3 +72,12 @@ def at_least(what: str, value: float, limit: float, unit: str = "") -> Row:
 
 def print_targets(rows: Sequence[Row]) -> None:
     print_table("Against the targets", ["", "measured", "target", "met"], rows)
+
+
+def run_in_scratch_folders(measures: Iterable[Callable], args: argparse.Namespace) -> None:
+    """Give each measure an empty folder, and print its rows."""
+    rows: list[Row] = []
+    for measure in measures:
+        with tempfile.TemporaryDirectory(prefix="robot_annotate_bench_") as folder:
+            rows += measure(Path(folder), args)
+    print_targets(rows)

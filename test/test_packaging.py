@@ -1,15 +1,15 @@
 """Every way of installing gives a working product outside the checkout. Needs a package index."""
 
-import configparser
 import json
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
+
+import robot_annotate
 
 ROOT = Path(__file__).parents[1]
 NODES = ("annotator", "joystick", "player", "recorder", "suite")
@@ -127,7 +127,4 @@ def test_colcon_build_gives_command_nodes_and_messages(clone, tmp_path):
 
 
 def test_both_manifests_give_one_version():
-    setup = configparser.ConfigParser()
-    setup.read(ROOT / "setup.cfg")
-    manifest = ElementTree.parse(ROOT / "package.xml")
-    assert manifest.findtext("version") == setup["metadata"]["version"]
+    assert f"<version>{robot_annotate.__version__}</version>" in (ROOT / "package.xml").read_text()

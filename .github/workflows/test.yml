@@ -41,7 +41,7 @@ jobs:
       - name: Install dependencies
         run: |
           apt-get update
-          apt-get install --yes python3-venv
+          apt-get install --yes python3-venv "ros-$ROS_DISTRO-nav-msgs"
           rosdep update --rosdistro "$ROS_DISTRO"
           rosdep install --from-paths . --ignore-src --default-yes
       - name: Build and test

@@ -15,7 +15,7 @@ _REARM = 0.8
 
 
 class LimitDetector(Detector):
-    """The tool's weight, its inertia and a carried object do not count."""
+    """The tool's weight, its inertia and a carried object, once weighed, do not count."""
 
     def __init__(self) -> None:
         self._over: set[str] = set()
