@@ -138,7 +138,7 @@ class LivePage:
 
     def _submit(self, fired: list[Fired]) -> None:
         for line, began_ns in fired:
-            if line != TALK:
+            if line.lower() != TALK:
                 self._live.submit(parse(line), time.time_ns() - began_ns)
 
 

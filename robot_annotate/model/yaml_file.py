@@ -37,13 +37,17 @@ def load_yaml(path: Path, kind: type[T]) -> T:
         raise AnnotateError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise AnnotateError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KiB")
+    if b"\0" not in data:  # not UTF-16. Pasting from a page brings no-break spaces
+        data = data.replace("\u00a0".encode(), b" ")
     try:
         _refuse_deep_nesting(path, data)
         root = yaml.compose(data, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         tabs = " (indent with spaces, not tabs)" if b"\t" in data else ""
-        raise AnnotateError(f"{path}, line {line}: not valid YAML: {error.problem}{tabs}") from None
+        text = b"".join(data.splitlines()[line - 1 : line]).strip()[:60].decode(errors="replace")
+        problem = f"{text!r} is not valid YAML: {error.problem}{tabs}"
+        raise AnnotateError(f"{path}, line {line}: {problem}") from None
     except yaml.YAMLError:
         raise AnnotateError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     reader = _Reader(path)
@@ -88,7 +92,7 @@ class _Reader:
         if isinstance(kind, schema.Metadata):
             title, kind = (kind.extra_json_schema or {}).get("title"), kind.type
         if isinstance(kind, schema.UnionType):
-            if node.tag == _NULL:
+            if node.tag == _NULL and kind.includes_none:
                 return None
             return self.read(node, self._alternative(node, kind), where)
         if isinstance(kind, schema.StructType):

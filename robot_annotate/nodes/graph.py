@@ -73,7 +73,10 @@ class Graph:
             intake = self.intakes.get(name)
             unsure = thorough and not (intake and intake.heard and intake.publishers)
             if count != self._counts.get(name) or unsure:
-                self._follow(name)
+                try:
+                    self._follow(name)
+                except Exception as error:  # one odd topic must not end a recording
+                    self._skipped[name] = f"{name} is not recorded: {error}"
             if thorough and intake:
                 intake.heard = False
         self._counts, self._active = counts, list(self.intakes.values())

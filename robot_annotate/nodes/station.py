@@ -76,7 +76,7 @@ class Station:
     def send(self, fired: Iterable[Fired]) -> None:
         """Give commands, each stamped with its wall-clock time."""
         for line, stamp_ns in fired:
-            if line == TALK:
+            if line.lower() == TALK:
                 self.prepare_voice()
                 threading.Thread(target=self._talk, daemon=True).start()
             elif not self._publisher.get_subscription_count():

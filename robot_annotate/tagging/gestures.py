@@ -41,7 +41,8 @@ def load_bindings(path: str | None) -> Bindings:
         *as_bindings(bindings.buttons).items(),
     ):
         for gestures in (binding, binding.now(False)):
-            for line in {gestures.press, gestures.double, gestures.hold} - {"", TALK}:
+            lines = (gestures.press, gestures.double, gestures.hold)
+            for line in (line for line in lines if line.lower() not in ("", TALK)):
                 try:
                     operands(parse(line))
                 except AnnotateError as error:
