@@ -1,9 +1,11 @@
-"""Rigid transforms, many at a time. A pose is x, y, z and the quaternion x, y, z, w."""
+"""Rigid transforms, many at a time. A pose is x, y, z and the quaternion x, y, z, w.
+
+scipy's Rotation would do, but it takes 0.4 s to import and is slow on a few poses at a time.
+"""
 
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from robot_annotate.streams.samples import Floats
 
@@ -17,14 +19,15 @@ def _products_to_rotation() -> Floats:
         table[i, j, i, j] = table[i, j, j, i] = table[k, 3, j, i] = 2
         table[k, 3, i, j] = -2
     table[range(4), range(4), 3, 3] = 1
-    return table.reshape(16, 16)
+    return (table + table.swapaxes(0, 1)).reshape(16, 16) / 2
 
 
 _ROTATION = _products_to_rotation()
+_PRODUCTS = np.linalg.pinv(_ROTATION).round(12)
 
 
 def to_matrices(poses: Floats) -> Floats:
-    """Finite poses of shape (..., 7) as 4x4 matrices. On a few, ten times as fast as scipy."""
+    """Finite poses of shape (..., 7) as 4x4 matrices."""
     flat = poses.reshape(-1, 7)
     products = (flat[:, 3:, None] * flat[:, None, 3:]).reshape(-1, 1, 16)
     matrices: Floats = (products @ _ROTATION).reshape(-1, 4, 4)
@@ -37,9 +40,10 @@ def to_poses(matrices: Floats) -> Floats:
     """Finite matrices of shape (n, 4, 4) as poses, with w never negative."""
     poses = np.empty((len(matrices), 7))
     poses[:, :3] = matrices[:, :3, 3]
-    if len(poses):
-        quaternions = Rotation.from_matrix(matrices[:, :3, :3]).as_quat()
-        poses[:, 3:] = quaternions * np.copysign(1.0, quaternions[:, 3:])
+    products = (matrices.reshape(-1, 1, 16) @ _PRODUCTS).reshape(-1, 4, 4)
+    # Each row is the quaternion times one of its parts; the largest part is the best known.
+    rows = products[np.arange(len(poses)), products.diagonal(axis1=1, axis2=2).argmax(axis=1)]
+    poses[:, 3:] = rows / np.copysign(np.linalg.norm(rows, axis=1, keepdims=True), rows[:, 3:])
     return poses
 
 

@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from constructed_streams import START, instants
 from robot_annotate.model.time import MILLISECOND, SECOND
@@ -121,3 +122,11 @@ def test_a_pose_that_is_not_one_is_left_out(bad):
     buffer = TransformBuffer()
     buffer.add_moving([((("a", "b"),), Samples(times, times, poses))])
     np.testing.assert_allclose(buffer.lookup("a", "b", times)[0], to_matrices(poses[[0, 0, 0]]))
+
+
+def test_poses_and_matrices_are_scipys():
+    turns = np.vstack((Rotation.random(200, 0).as_quat(), np.eye(4)))
+    poses = np.hstack((turns[:, :3] * 5, turns * np.copysign(1, turns[:, 3:])))
+    matrices = to_matrices(poses)
+    assert np.allclose(matrices[:, :3, :3], Rotation.from_quat(turns).as_matrix())
+    assert np.allclose(to_poses(matrices), poses)
