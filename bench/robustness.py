@@ -118,9 +118,10 @@ def kills(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
         killed_ns, notes = takes[int(episode.instruction.split()[-1])]
         missing, last_ns = missing_and_last(path, streams)
         kept = sum(tag.verb == "note" for tag in episode.tags) == notes
-        bad += bool(
-            missing or episode.warnings or not kept or episode.ending.reason != "interrupted"
-        )
+        if missing or episode.warnings or not kept or episode.ending.reason != "interrupted":
+            bad += 1
+            print(f"{episode.name}: {missing} missing, commands kept: {kept}", episode.warnings)
+            print(episode.incidents)
         worst_ns = max(worst_ns, killed_ns - last_ns)
     yield at_most(f"bad episodes after {args.kills} kills", bad, 0)
     yield at_most("the most data lost to a kill", worst_ns / SECOND, 1, " s")

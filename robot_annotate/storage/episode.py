@@ -328,14 +328,18 @@ class Episode:
         )
         if not several:
             return clip
-        inside = (
-            t for t in self.tags if t.verb in OUTCOME_VERBS and start_ns <= t.stamp_ns < end_ns
+        # A reviewer's outcome is that of the part in which it was given.
+        own = (
+            tag
+            for tag in self.tags
+            if tag.verb in OUTCOME_VERBS
+            and (tag.source != "reviewer" or start_ns <= tag.stamp_ns < end_ns)
         )
         return replace(
             clip,
             uuid=str(uuid.uuid5(uuid.UUID(self.uuid), part.id)),
             parent=self.uuid,
-            outcome=facts(inside).outcome or whole.outcome,
+            outcome=facts(own).outcome,
         )
 
 
