@@ -30,6 +30,7 @@ from baseline import message_class
 from loads import SECOND, Stream, streams_by_process, streams_of, write_bag
 from publish import keep_dds_local, publishing
 from robot_annotate import find_episodes, open_episode
+from robot_annotate.model.resources import DDS_PROFILE
 from side_by_side import Row, at_most, measures_parser, run_in_scratch_folders
 from trial import running
 
@@ -188,6 +189,7 @@ def main() -> None:
     args = parser.parse_args()
     keep_dds_local()
     os.environ["ROS_DOMAIN_ID"] = "101"
+    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(DDS_PROFILE))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     run_in_scratch_folders(args.measures or MEASURES.values(), args)
 
