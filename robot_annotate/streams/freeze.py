@@ -56,7 +56,10 @@ class Freeze:
         if self._type != topics.JOINT_STATE:
             return False
         try:
-            now, before = (_joint_values(self._changes[at][1]) for at in (-1, 0))
+            names, now = _joint_values(self._changes[-1][1])
+            # Several publishers may share the topic, each with joints of its own.
+            earlier = (_joint_values(joints) for _, joints in self._changes)
+            before = next(values for own, values in earlier if own == names)
             leap = np.abs(now["position"] - before["position"]) > _STOP_RAD * 2
             noisy = (now["effort"] % 1 > 0) & (now["effort"] != before["effort"])
         except ValueError:
@@ -66,6 +69,7 @@ class Freeze:
         )
 
 
-def _joint_values(payload: bytes) -> np.void:
-    record: np.void = np.frombuffer(payload, Layout(topics.JOINT_STATE, payload).record)[0]
-    return record
+def _joint_values(payload: bytes) -> tuple[bytes, np.void]:
+    """The bytes that name the joints, and their values."""
+    layout = Layout(topics.JOINT_STATE, payload)
+    return layout.skeleton, np.frombuffer(payload, layout.record)[0]
