@@ -24,7 +24,7 @@ from pathlib import Path
 import numpy as np
 
 import faults as planted
-from loads import write_bag
+from loads import streams_of, write_bag
 from offline import COMMAND, TWO_GIGABYTES_SECONDS, compare
 from robot_annotate import check_episode, export, open_episode, replay
 from robot_annotate.streams.images import pixels
@@ -47,7 +47,7 @@ def copies(episode: Path, folder: Path, count: int) -> Path:
 
 
 def large_episode(folder: Path) -> Path:
-    write_bag(folder / "bag", "cell", TWO_GIGABYTES_SECONDS)
+    write_bag(folder / "bag", streams_of("cell"), TWO_GIGABYTES_SECONDS)
     return replay(folder / "bag", folder / "one")[0]
 
 
@@ -75,6 +75,22 @@ def opening(page, link: str, selector: str) -> float:
     page.goto(link, wait_until="commit")
     page.wait_for_function("selector => document.querySelector(selector)", arg=selector, polling=10)
     return time.perf_counter() - began
+
+
+def seeking(page, seconds: float) -> float:
+    """Milliseconds until two cameras show that time."""
+    script = """async (time) => {
+        const canvases = [...document.querySelectorAll("#views canvas")].slice(0, 2);
+        const rows = canvases.map((canvas) => canvas.dataset.row);
+        const [session, began] = [await import("/static/session.js"), performance.now()];
+        session.seek(time);
+        while (canvases.some((canvas, index) => canvas.dataset.row === rows[index]))
+            await new Promise((resolve) => setTimeout(resolve, 1));
+        const took = performance.now() - began;
+        await new Promise((resolve) => setTimeout(resolve, 300));
+        return took;
+    }"""
+    return page.evaluate(script, seconds)
 
 
 def faults(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
@@ -113,7 +129,7 @@ def check(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
 
 
 def find(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
-    write_bag(folder / "bag", "signals", 1)
+    write_bag(folder / "bag", streams_of("signals"), 1)
     dataset = copies(replay(folder / "bag", folder / "one")[0], folder / "many", 10_000)
     subprocess.run([COMMAND, "find", dataset, "--jobs", "2"], check=True, capture_output=True)
     commands = {"find": [COMMAND, "find", dataset, "--without-event", "drop"]}
@@ -127,23 +143,11 @@ def find(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
 
 def review(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
     dataset, opens = large_episode(folder).parent, []
-    seek = """async (time) => {
-        const canvases = [...document.querySelectorAll("#views canvas")].slice(0, 2);
-        const rows = canvases.map((canvas) => canvas.dataset.row);
-        const [session, began] = [await import("/static/session.js"), performance.now()];
-        session.seek(time);
-        while (canvases.some((canvas, index) => canvas.dataset.row === rows[index]))
-            await new Promise((resolve) => setTimeout(resolve, 1));
-        const took = performance.now() - began;
-        await new Promise((resolve) => setTimeout(resolve, 300));
-        return took;
-    }"""
     for _ in range(args.runs):
         with reviewing(dataset) as (page, link):
             opens.append(opening(page, link, "#views canvas[data-row]"))
             seeks = [
-                page.evaluate(seek, float(at))
-                for at in np.random.default_rng(0).permutation(29)[:10] + 1
+                seeking(page, float(at)) for at in np.random.default_rng(0).permutation(29)[:10] + 1
             ]
     yield at_most("a 2 GB episode opens", statistics.median(opens), 1, " s")
     yield at_most("a seek shows both cameras", statistics.median(seeks), 100, " ms")

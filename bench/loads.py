@@ -15,7 +15,7 @@ import math
 import struct
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ from scipy.spatial.transform import Rotation
 LOADS = ("signals", "cell")
 SECOND = 1_000_000_000
 CYCLE_SECONDS = 8  # the signals repeat after this long
+NOISY_CYCLE = 7  # images and clouds repeat after this many
 BAG_START_NS = 1_700_000_000 * SECOND
 CAMERA_DELAY_NS = 30_000_000
 
@@ -139,7 +140,7 @@ def joint_positions(times: np.ndarray) -> np.ndarray:
     return np.array([mean for *_, mean in CHAIN]) + 0.2 * np.sin(phases)
 
 
-def wrench_stream(rate_hz: float) -> Stream:
+def wrench_stream(rate_hz: float, arm: str) -> Stream:
     """Compensated for the tool's weight, as a UR's is, with a bias, noise and a 20 N press."""
     times = cycle_times(rate_hz)
     press = np.interp(times % 1, [0.6, 0.62, 0.85, 0.87], [0, 1, 1, 0])
@@ -148,52 +149,68 @@ def wrench_stream(rate_hz: float) -> Stream:
     values = bias + noise + np.outer(press, [2, 1, -20, 0.1, 0.2, 0])
     vector = message("geometry_msgs/Vector3", *[VALUE_MARK] * 3)
     wrench = message("geometry_msgs/Wrench", vector, vector)
-    template = message("geometry_msgs/WrenchStamped", header("tool0"), wrench)
-    return stream("/wrench", rate_hz, template, values)
+    template = message("geometry_msgs/WrenchStamped", header(f"{arm}tool0"), wrench)
+    return stream(f"/{arm}wrench", rate_hz, template, values)
 
 
-def joint_stream(rate_hz: float) -> Stream:
+def joint_stream(rate_hz: float, arm: str) -> Stream:
     times = cycle_times(rate_hz)
     gripper = np.interp(times % 4, [1, 1.5, 3, 3.5], [0, 0.5, 0.5, 0])
     position = np.column_stack([joint_positions(times), gripper])
     velocity = np.gradient(position, 1 / rate_hz, axis=0)
     effort = 2 * np.cos(position) + np.random.default_rng(1).normal(0, 0.05, position.shape)
     effort[:, -1] = 0
-    names = [joint for joint, *_ in CHAIN] + [GRIPPER]
+    names = [arm + joint for joint, *_ in CHAIN] + [arm + GRIPPER]
     marks = np.full(len(names), VALUE_MARK)
     template = message("sensor_msgs/JointState", header(""), names, marks, marks, marks)
-    return stream("/joint_states", rate_hz, template, np.hstack([position, velocity, effort]))
+    values = np.hstack([position, velocity, effort])
+    return stream(f"/{arm}joint_states", rate_hz, template, values)
 
 
-def tf_stream(rate_hz: float) -> Stream:
+def tf_stream(rate_hz: float, arm: str) -> Stream:
     angles = joint_positions(cycle_times(rate_hz))
     parent, transforms, quaternions = "base_link", [], []
     for (_, link, xyz, rpy, _), angle in zip(CHAIN, angles.T, strict=True):
-        transforms.append(transform(parent, link, xyz, [VALUE_MARK] * 4))
+        transforms.append(transform(parent, arm + link, xyz, [VALUE_MARK] * 4))
         turn = Rotation.from_rotvec(np.outer(angle, [0, 0, 1]))
         quaternions.append((Rotation.from_euler("xyz", rpy) * turn).as_quat())
-        parent = link
+        parent = arm + link
     return stream("/tf", rate_hz, message("tf2_msgs/TFMessage", transforms), np.hstack(quaternions))
 
 
-def camera_streams(name: str, seed: int) -> list[Stream]:
-    """A shaded picture with sensor noise, so that it compresses no better than a real one."""
-    height, width, focal = 480, 640, 600.0
+def picture(height: int, width: int, seed: int) -> np.ndarray:
+    """Shaded, with sensor noise, so that it compresses no better than a real one."""
     shade = np.add.outer(np.arange(height), np.arange(width))[..., None] * [0.1, 0.15, 0.2]
-    noise = np.random.default_rng(seed).integers(0, 16, shade.shape)
-    pixels = (shade + noise).astype(np.uint8).ravel()
-    frame = header(f"{name}_optical_frame")
+    return (shade + np.random.default_rng(seed).integers(0, 16, shade.shape)).astype(np.uint8)
+
+
+def camera_streams(name: str, seed: int) -> list[Stream]:
+    height, width, frame = 480, 640, header(f"{name}_optical_frame")
+    pixels = picture(height, width, seed).ravel()
     image = message("sensor_msgs/Image", frame, height, width, "rgb8", 0, 3 * width, pixels)
+    return [
+        noisy(stream(f"/{name}/image_raw", 30, image, delay_ns=CAMERA_DELAY_NS)),
+        info_stream(name, 30, height, width),
+    ]
+
+
+def noisy(still: Stream) -> Stream:
+    """A real sensor never repeats itself: the lowest bits of its data differ each time."""
+    payloads = np.tile(still.payloads, (NOISY_CYCLE, 1))
+    data = payloads[:, 256:-4:4]
+    data ^= np.random.default_rng(0).integers(0, 2, data.shape, np.uint8)
+    return replace(still, payloads=payloads)
+
+
+def info_stream(name: str, rate_hz: float, height: int, width: int) -> Stream:
+    frame, focal = header(f"{name}_optical_frame"), width * 15 / 16
     projection = np.array([[focal, 0, width / 2, 0], [0, focal, height / 2, 0], [0, 0, 1, 0]])
     whole_image = message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
     matrices = (np.zeros(5), projection[:, :3].ravel(), np.eye(3).ravel(), projection.ravel())
     info = message(
         "sensor_msgs/CameraInfo", frame, height, width, "plumb_bob", *matrices, 0, 0, whole_image
     )
-    return [
-        stream(f"/{name}/image_raw", 30, image, delay_ns=CAMERA_DELAY_NS),
-        stream(f"/{name}/camera_info", 30, info, delay_ns=CAMERA_DELAY_NS),
-    ]
+    return stream(f"/{name}/camera_info", rate_hz, info, delay_ns=CAMERA_DELAY_NS)
 
 
 def cloud_stream() -> Stream:
@@ -202,14 +219,15 @@ def cloud_stream() -> Stream:
     fields = [message("sensor_msgs/PointField", n, 4 * i, float32, 1) for i, n in enumerate(names)]
     layout = (1, count, fields, False, 16, 16 * count)
     cloud = message("sensor_msgs/PointCloud2", header("lidar"), *layout, points, True)
-    return stream("/lidar/points", 10, cloud, delay_ns=CAMERA_DELAY_NS)
+    return noisy(stream("/lidar/points", 10, cloud, delay_ns=CAMERA_DELAY_NS))
 
 
-def signal_streams(multiplier: float) -> list[Stream]:
+def signal_streams(multiplier: float, arm: str = "") -> list[Stream]:
+    """`arm` begins the names of the topics, joints and frames."""
     return [
-        wrench_stream(1000 * multiplier),
-        joint_stream(1000 * multiplier),
-        tf_stream(200 * multiplier),
+        wrench_stream(1000 * multiplier, arm),
+        joint_stream(1000 * multiplier, arm),
+        tf_stream(200 * multiplier, arm),
     ]
 
 
@@ -258,16 +276,15 @@ def offered_qos(source: Stream) -> Qos:
     )
 
 
-def write_bag(path: Path, load: str, seconds: float, multiplier: float = 1) -> dict[str, int]:
-    """Write a load as an uncompressed MCAP bag. Returns the number of messages of each topic."""
-    streams = streams_of(load, multiplier)
+def write_bag(path: Path, streams: Sequence[Stream], seconds: float) -> dict[str, int]:
+    """Write an uncompressed MCAP bag. Returns the number of messages of each topic."""
     counts: Counter[str] = Counter()
     with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
         connections = {
             each.topic: writer.add_connection(
                 each.topic, each.msgtype, typestore=TYPES, offered_qos_profiles=[offered_qos(each)]
             )
-            for each in streams
+            for each in {each.topic: each for each in streams}.values()
         }
         for sent_ns, topic, payload in in_order(streams, BAG_START_NS, seconds):
             writer.write(connections[topic], sent_ns, payload)
@@ -289,4 +306,4 @@ if __name__ == "__main__":
     parser = load_parser(__doc__)
     parser.add_argument("-o", "--output", type=Path, required=True, help="the new bag")
     args = parser.parse_args()
-    print(json.dumps(write_bag(args.output, args.load, args.seconds, args.multiplier)))
+    print(json.dumps(write_bag(args.output, streams_of(args.load, args.multiplier), args.seconds)))

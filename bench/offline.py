@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from loads import write_bag
+from loads import streams_of, write_bag
 from side_by_side import (
     Figures,
     Row,
@@ -66,7 +66,7 @@ def compare(
 
 def signals(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
     bag, output = folder / "signals", folder / "output"
-    write_bag(bag, "signals", 60 * args.minutes)
+    write_bag(bag, streams_of("signals"), 60 * args.minutes)
     commands: dict[str, Command] = {
         "replay": [COMMAND, "replay", bag, "-o", output],
         "rosbags loop": [sys.executable, "-c", READ_AND_DESERIALISE, bag],
@@ -77,7 +77,7 @@ def signals(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
 
 def cameras(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
     bag, output = folder / "cell", folder / "output"
-    write_bag(bag, "cell", TWO_GIGABYTES_SECONDS)
+    write_bag(bag, streams_of("cell"), TWO_GIGABYTES_SECONDS)
     copy = 'cp -r --reflink=never "$0" "$1"'
     commands: dict[str, Command] = {
         "replay": [COMMAND, "replay", bag, "-o", output],

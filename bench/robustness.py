@@ -5,6 +5,8 @@
 kills   SIGKILL at random moments of a take; the next start recovers, and each episode is checked
 soak    back-to-back episodes: messages lost inside them, and the growth of resident memory
 memory  peak resident memory of `replay`, on 1 GB and 10 GB of the cell load; needs 22 GB in TMPDIR
+
+The publisher has Fast DDS's default settings, as a robot's driver does.
 """
 
 import argparse
@@ -19,6 +21,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -69,9 +72,12 @@ class Operator:
 
 @contextmanager
 def graph() -> Iterator[Operator]:
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    """Joins as `robot-annotate tag` does."""
+    with patch.dict(os.environ, FASTRTPS_DEFAULT_PROFILES_FILE=str(DDS_PROFILE)):
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        operator = Operator()
     try:
-        yield Operator()
+        yield operator
     finally:
         rclpy.shutdown()
 
@@ -162,7 +168,7 @@ def memory(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
     peaks = []
     for gigabytes in (1, 10):
         with tempfile.TemporaryDirectory(dir=folder) as name:
-            write_bag(Path(name, "bag"), "cell", gigabytes * ONE_GIGABYTE_SECONDS)
+            write_bag(Path(name, "bag"), streams_of("cell"), gigabytes * ONE_GIGABYTE_SECONDS)
             process, peak = (
                 psutil.Popen(["robot-annotate", "replay", f"{name}/bag", "-o", f"{name}/out"]),
                 0,
@@ -189,7 +195,6 @@ def main() -> None:
     args = parser.parse_args()
     keep_dds_local()
     os.environ["ROS_DOMAIN_ID"] = "101"
-    os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(DDS_PROFILE))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     run_in_scratch_folders(args.measures or MEASURES.values(), args)
 

@@ -12,6 +12,8 @@
       <maxMessageSize>4194304</maxMessageSize>
       <segment_size>16777216</segment_size>
       <port_queue_capacity>4096</port_queue_capacity>
+      <!-- Every node that meets this one may stop receiving for a third of this time. -->
+      <healthy_check_timeout_ms>300</healthy_check_timeout_ms>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>large_udp</transport_id>

@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 from PIL import Image
 
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.dataset.signals import load_signals, nearest
+from robot_annotate.dataset.signals import Nearest, load_signals
 from robot_annotate.model import topics
 from robot_annotate.model.frames import Floats, Times
 from robot_annotate.model.labels import Label
@@ -38,7 +38,8 @@ class EpisodeView:
 
     def seconds(self, time_ns: Any) -> Any:
         """Of one time or an array of them."""
-        return np.round((time_ns - self.episode.start_ns) / SECOND, 6).tolist()
+        seconds = (time_ns - self.episode.start_ns) / SECOND
+        return round(seconds, 6) if isinstance(time_ns, int) else seconds.round(6).tolist()
 
     def time_ns(self, seconds: float) -> int:
         """The inverse, kept inside the episode."""
@@ -120,7 +121,7 @@ class EpisodeView:
 
     def row_at(self, topic: str, time_ns: int) -> int:
         """The message of a sensor that is shown at a time."""
-        return int(nearest(self.scene.times(topic), np.array([time_ns]))[0])
+        return Nearest(self.scene.times(topic)).row(time_ns)
 
     def labels(self, seconds: float) -> dict[str, Any]:
         """By camera, and under "" in the base frame, what to draw at a time."""

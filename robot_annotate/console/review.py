@@ -110,7 +110,12 @@ class ReviewPage:
         )
 
     async def _notes(self, request: web.Request) -> web.Response:
-        return json_response(await self._with_view(request, EpisodeView.notes))
+        known = int(request.query.get("version", -1))
+
+        def newer(view: EpisodeView) -> dict[str, Any] | None:
+            return view.notes() if len(view.episode.edits) > known else None
+
+        return json_response(await self._with_view(request, newer))
 
     async def _labels(self, request: web.Request) -> web.Response:
         seconds = float(request.query["time"])

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import accumulate, combinations
 
 from robot_annotate.model.annotations import PRIMITIVE, Segment
 from robot_annotate.model.time import MILLISECOND
@@ -30,9 +31,12 @@ class Agreement:
 
     def compare(self, first: Sequence[Span], second: Sequence[Span]) -> None:
         """Add one arm of one episode."""
-        near, alike = [], []
+        near, alike, second = [], [], sorted(second)
+        starts, reaches = [span[0] for span in second], [*accumulate((s[1] for s in second), max)]
         for i, (a_start, a_end, a) in enumerate(first):
-            for j, (b_start, b_end, b) in enumerate(second):
+            last = bisect_right(starts, a_end + BOUNDARY_NS)
+            for j in range(bisect_left(reaches, a_start - BOUNDARY_NS), last):
+                b_start, b_end, b = second[j]
                 shared = min(a_end, b_end) - max(a_start, b_start)
                 if shared > 0:
                     self.overlap_ns[a, b] += shared

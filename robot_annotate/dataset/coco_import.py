@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -140,18 +139,19 @@ def _add(
 ) -> int:
     scene, changes = Scene(episode), []
     topics = {name: topic for topic, name in short_names(scene.cameras).items()}
-    known: dict[str, dict[int, list[Label]]] = {}
+    by_image: dict[tuple[str, int], list[Label]] = {}
     for name, label in own:
-        if name in topics and name not in known:
-            stamps = scene.messages(topics[name]).stamp_ns.tolist()
-            known[name] = dict(zip(stamps, scene.in_image(topics[name]), strict=True))
-        there = known.get(name, {}).get(label.stamp_ns)
-        if there is None:
-            strangers[f"{episode.uuid}_{name}_{label.stamp_ns}"] = None
-        elif not any(_same(label, other) for other in there):
-            label = replace(label, topic=topics[name])
-            key = hashlib.sha256(msgspec.json.encode(label)).hexdigest()[:16]
-            changes.append(journal.added(replace(label, id=key)))
+        by_image.setdefault((name, label.stamp_ns), []).append(label)
+    for name, topic in topics.items():
+        stamps = scene.messages(topic).stamp_ns.tolist()
+        rows = [row for row, stamp_ns in enumerate(stamps) if (name, stamp_ns) in by_image]
+        for row, there in zip(rows, scene.each_image(topic, rows), strict=True):
+            for label in by_image.pop((name, stamps[row]), ()):
+                if not any(_same(label, other) for other in there):
+                    label = replace(label, topic=topic)
+                    key = hashlib.sha256(msgspec.json.encode(label)).hexdigest()[:16]
+                    changes.append(journal.added(replace(label, id=key)))
+    strangers.update({f"{episode.uuid}_{name}_{stamp_ns}": None for name, stamp_ns in by_image})
     if changes:
         episode.edit(author, changes)
     return len(changes)
@@ -159,4 +159,6 @@ def _add(
 
 def _same(a: Label, b: Label) -> bool:
     alike = (a.shape, a.category, len(a.values)) == (b.shape, b.category, len(b.values))
-    return alike and np.allclose(a.values, b.values, rtol=0, atol=_UNCHANGED_PX)
+    return alike and all(
+        abs(x - y) <= _UNCHANGED_PX for x, y in zip(a.values, b.values, strict=True)
+    )

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.dataset.signals import nearest
+from robot_annotate.dataset.signals import Nearest
 from robot_annotate.errors import AnnotateError
 from robot_annotate.model.annotations import Tag
 from robot_annotate.model.labels import Label, Shape, refuse_malformed
@@ -89,7 +89,9 @@ def prelabel(
     scene, labels = Scene(episode), []
     for number, topic in enumerate(name for name in scene.cameras if not is_depth(name)):
         messages, tracker = scene.messages(topic), Tracker(f"model{number}/")
-        for row in np.unique(nearest(scene.times(topic), np.array(moments, np.int64))).tolist():
+        for row in np.unique(
+            Nearest(scene.times(topic)).rows(np.array(moments, np.int64))
+        ).tolist():
             try:
                 picture = rgb(pixels(messages.topic.type, messages.raw(row)))
             except ValueError as error:

@@ -72,10 +72,11 @@ def report(index: Index, summaries: Sequence[Summary]) -> str:
 def _details(path: Path) -> Details:
     episode = Episode(path)
     frames, profiles = episode.frames, []
+    times = np.maximum.accumulate(frames.time_ns)
     for segment in (s for s in episode.segments if s.tier == PRIMITIVE and s.arm in frames.arms):
         arm = frames.arms[segment.arm]
-        rows = (frames.time_ns >= segment.start_ns) & (frames.time_ns < (segment.end_ns or 0))
-        if len(force := arm.wrench[rows & arm.wrench_valid, :3]) > 1:
+        rows = slice(*times.searchsorted((segment.start_ns, segment.end_ns or 0)))
+        if len(force := arm.wrench[rows][arm.wrench_valid[rows], :3]) > 1:
             change = np.linalg.norm(force - force[0], axis=1)
             steps = np.linspace(0, len(change) - 1, _POINTS)
             profiles.append((segment.label, np.interp(steps, np.arange(len(change)), change)))

@@ -2,31 +2,35 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
+from operator import attrgetter
 from os.path import commonpath
 
 import numpy as np
 from msgspec.structs import replace
 
-from robot_annotate.dataset.signals import load_signals, nearest, times_of
+from robot_annotate.dataset.signals import Nearest, Transforms, times_of
 from robot_annotate.model import topics
 from robot_annotate.model.episode import Clip
-from robot_annotate.model.frames import Floats, Times
+from robot_annotate.model.frames import Floats, Mask, Times
 from robot_annotate.model.labels import Label
-from robot_annotate.model.time import SECOND, to_ns
+from robot_annotate.model.time import NEVER, SECOND, to_ns
 from robot_annotate.spatial import perception, shapes
 from robot_annotate.spatial.calibration import camera_for
 from robot_annotate.spatial.camera import Camera, info_topic
 from robot_annotate.spatial.robot_labels import ArmLabels
-from robot_annotate.spatial.tracks import Tracker, between_keyframes
+from robot_annotate.spatial.tracks import Tracker, between_keyframes, keyframes_of
 from robot_annotate.storage import journal
 from robot_annotate.storage.episode import Episode
 from robot_annotate.streams.clouds import points
 from robot_annotate.streams.images import metres, pixels
 from robot_annotate.streams.readers import frame_name
-from robot_annotate.sync.transforms import TransformBuffer
+
+_IMAGES_AT_ONCE = 1024
+_WINDOW_NS = 30 * SECOND
 
 
 class Scene:
@@ -42,17 +46,20 @@ class Scene:
         self.cameras = [name for name in images if not perception.is_mask(name)]
         self.lidars = [name for name in config.lidars or () if counts[name]]
         self._masks = [name for name in images if perception.is_mask(name)]
-        self.messages = cache(episode.messages)
+        self.messages = episode.messages
         self.times = cache(self._times)
         self.camera = cache(self._camera)
         self.problems: dict[str, str] = {}
         """Why a camera gets no projected labels, for those asked about so far."""
         self._tolerance_ns = to_ns(config.sync.tolerance)
+        self._by_stamp = cache(lambda topic: Nearest(self.messages(topic).stamp_ns))
+        self._arms: dict[str, ArmLabels] = {}
+        self._arms_of: object = None
 
     @cached_property
-    def transforms(self) -> TransformBuffer:
-        """The whole episode's TF."""
-        return load_signals(self.episode, (topics.TF,)).transforms
+    def transforms(self) -> Transforms:
+        """The episode's TF."""
+        return Transforms(self.episode)
 
     @property
     def base_frame(self) -> str:
@@ -62,18 +69,30 @@ class Scene:
     @property
     def arms(self) -> dict[str, ArmLabels]:
         """Those with a tool pose."""
-        return {
-            name: ArmLabels(name, arm, self.episode.events, self.transforms)
-            for name, arm in self.episode.config.arms.items()
-            if arm.base_frame and arm.tool_frame
-        }
+        if self._arms_of is not (events := self.episode.events):  # edits make a new list
+            self._arms_of = events
+            self._arms = {
+                name: ArmLabels(name, arm, events, self.transforms.lookup)
+                for name, arm in self.episode.config.arms.items()
+                if arm.base_frame and arm.tool_frame
+            }
+        return self._arms
 
     def in_image(self, topic: str, rows: Sequence[int] | None = None) -> list[list[Label]]:
         """For each of these images, or for all, its labels in pixels."""
-        chosen = np.arange(len(self.messages(topic))) if rows is None else np.array(rows, np.int64)
+        return list(
+            self.each_image(topic, range(len(self.messages(topic))) if rows is None else rows)
+        )
+
+    def each_image(self, topic: str, rows: Sequence[int]) -> Iterator[list[Label]]:
+        """The same, worked out a few images at a time."""
+        for at in range(0, len(rows), _IMAGES_AT_ONCE):
+            yield from self._in_images(topic, np.array(rows[at : at + _IMAGES_AT_ONCE], np.int64))
+
+    def _in_images(self, topic: str, chosen: Times) -> list[list[Label]]:
         stamps, times = self.messages(topic).stamp_ns[chosen], self.times(topic)[chosen]
         camera, derived = self.camera(topic), []
-        if camera and len(chosen):
+        if camera:
             for arm in self.arms.values():
                 derived += arm.in_camera(topic, camera, stamps, times)
         for stamp_ns in stamps.tolist() if self._masks else ():
@@ -82,7 +101,7 @@ class Scene:
         for label in self._edited(derived):
             if label.topic == topic:
                 by_stamp.setdefault(label.stamp_ns, []).append(label)
-        keyframes = [label for labels in by_stamp.values() for label in labels if label.keyframe]
+        keyframes = keyframes_of(label for labels in by_stamp.values() for label in labels)
         solids = self.solids(times) if camera else [[] for _ in times]
         return [
             [
@@ -100,6 +119,11 @@ class Scene:
         slots = (times[rows] - clip.start_ns) // (SECOND // fps if fps else 1)
         return [int(row) for row in rows[np.unique(slots, return_index=True)[1]]]
 
+    def windows(self, clip: Clip) -> Iterator[Clip]:
+        """A clip in parts whose labels are few enough to hold in memory."""
+        for begin_ns in range(clip.start_ns, clip.end_ns, _WINDOW_NS):
+            yield replace(clip, start_ns=begin_ns, end_ns=min(begin_ns + _WINDOW_NS, clip.end_ns))
+
     def keypoint_names(self, label: Label) -> list[str]:
         """Those of a keypoints label."""
         arm = self.episode.config.arms.get(label.track.removesuffix("/gripper"))
@@ -111,23 +135,29 @@ class Scene:
     def solids(self, times: Times) -> list[list[Label]]:
         """For each of these times, the cuboids and poses that were perceived or drawn then."""
         stored = [label for label in self.stored if label.shape in ("cuboid", "pose")]
-        stored = [label for label in stored if label.source != "detector"]
-        keyframes = [label for label in stored if label.keyframe]
-        stamps = np.array([label.stamp_ns for label in stored], np.int64)
-        found = []
+        stamp = attrgetter("stamp_ns")
+        stored = sorted((label for label in stored if label.source != "detector"), key=stamp)
+        keyframes, found = keyframes_of(stored), []
         for time_ns in times.tolist():
-            near = np.flatnonzero(np.abs(stamps - time_ns) <= self._tolerance_ns)
-            order = near[np.abs(stamps[near] - time_ns).argsort(kind="stable")[::-1]]
-            candidates = (*(stored[row] for row in order), *between_keyframes(keyframes, time_ns))
+            first = bisect_left(stored, time_ns - self._tolerance_ns, key=stamp)
+            near = stored[first : bisect_right(stored, time_ns + self._tolerance_ns, key=stamp)]
+            near.sort(key=lambda label: abs(label.stamp_ns - time_ns))
+            candidates = (*reversed(near), *between_keyframes(keyframes, time_ns))
             found.append(list({label.track or label.id: label for label in candidates}.values()))
         return found
 
-    def poses(self, times: Times) -> list[Label]:
-        """Each grasp's pose, and the held object's at these times."""
+    def poses(self, times: Times, begin_ns: int = -NEVER, end_ns: int = NEVER) -> list[Label]:
+        """The held object's pose at these times, and each grasp's, from `begin_ns` to `end_ns`."""
         derived = [
-            label for arm in self.arms.values() for label in (*arm.grasps(), *arm.held(times))
+            label
+            for arm in self.arms.values()
+            for label in (*arm.grasps(begin_ns, end_ns), *arm.held(times))
         ]
-        return [x for x in self._edited(derived) if x.shape == "pose" and x.source == "detector"]
+        return [
+            x
+            for x in self._edited(derived)
+            if (x.shape, x.source) == ("pose", "detector") and begin_ns <= x.stamp_ns < end_ns
+        ]
 
     @property
     def stored(self) -> list[Label]:
@@ -160,10 +190,14 @@ class Scene:
 
     def transform(self, target: str, source: str, time_ns: int) -> Floats | None:
         """None if TF does not say."""
-        if target == source:
-            return np.eye(4) if source else None
-        matrices, valid = self.transforms.lookup(target, source, np.array([time_ns]))
+        matrices, valid = self.placements(target, source, np.array([time_ns]))
         return matrices[0] if valid[0] else None
+
+    def placements(self, target: str, source: str, times: Times) -> tuple[Floats, Mask]:
+        """`transform` at several times, and at which of them TF says."""
+        if target == source:
+            return np.tile(np.eye(4), (len(times), 1, 1)), np.full(len(times), bool(source))
+        return self.transforms.lookup(target, source, times)
 
     def _times(self, topic: str) -> Times:
         return times_of(self.episode, self.messages(topic))
@@ -174,7 +208,7 @@ class Scene:
         try:
             latest = self.messages(info).batch(-1) if info else None
             camera = camera_for(topic, latest, self.messages(topic).batch(0))
-            if self.base_frame and not self.transforms.chain(self.base_frame, camera.frame_id):
+            if self.base_frame and not self.transforms.connects(self.base_frame, camera.frame_id):
                 raise ValueError(f"TF does not connect {self.base_frame} to {camera.frame_id!r}")
         except ValueError as error:
             self.problems[topic] = f"{topic} gets no projected labels: {error}"
@@ -231,11 +265,13 @@ class Scene:
         if topic is None:
             self.problems[source] = f"it is unclear which camera {source} is of: set its frame_id"
             return None
-        stamps = self.messages(topic).stamp_ns
-        stamp_ns = stamps.item(nearest(stamps, np.array([label.stamp_ns])).item())
+        stamp_ns = self._nearest_stamp(topic, label.stamp_ns)
         if abs(stamp_ns - label.stamp_ns) > self._tolerance_ns:
             return None
         return replace(label, topic=topic, stamp_ns=stamp_ns, frame_id="")
+
+    def _nearest_stamp(self, topic: str, stamp_ns: int) -> int:
+        return self.messages(topic).stamp_ns.item(self._by_stamp(topic).row(stamp_ns))
 
     def _camera_of(self, source: str, frame_id: str) -> str | None:
         """The camera in that frame, the nearest by name first; or the only one there is."""
@@ -249,11 +285,10 @@ class Scene:
         names = {e.value: name for name, e in self.episode.ontology.objects.items() if e.value}
         for source in self._masks:
             masks = self.messages(source)
-            row = nearest(masks.stamp_ns, np.array([stamp_ns])).item()
+            row = self._by_stamp(source).row(stamp_ns)
             if self._camera_of(source, masks.frame_id) != topic:
                 continue
-            stamps = self.messages(topic).stamp_ns
-            own = stamps.item(nearest(stamps, masks.stamp_ns[row : row + 1]).item()) == stamp_ns
+            own = self._nearest_stamp(topic, masks.stamp_ns.item(row)) == stamp_ns
             if own and abs(masks.stamp_ns.item(row) - stamp_ns) <= self._tolerance_ns:
                 with suppress(ValueError):
                     image = pixels(masks.topic.type, masks.raw(row))

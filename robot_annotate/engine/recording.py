@@ -10,7 +10,7 @@ from robot_annotate.model.episode import Ending, Header
 from robot_annotate.model.messages import Batch, within
 from robot_annotate.model.ontology import Ontology
 from robot_annotate.model.status import TakeSummary
-from robot_annotate.model.time import NEVER, SECOND
+from robot_annotate.model.time import NEVER, SECOND, to_ns
 from robot_annotate.physics.outcome import propose_outcome
 from robot_annotate.storage.sink import EpisodeSink
 from robot_annotate.streams.codec import decode_batch, encode_batch
@@ -39,6 +39,7 @@ class Recording:
         self._ontology = ontology
         self._segments: list[Segment] = []
         self._segments_of = (0, 0, False)
+        self._snapping_until_ns = -NEVER
 
     def write(self, batches: Iterable[Batch]) -> list[Batch]:
         """Write what belongs to this take; return what the disk had no room for."""
@@ -68,12 +69,17 @@ class Recording:
     @property
     def segments(self) -> list[Segment]:
         """The operator's segments so far."""
-        take = self.take
-        if (state := (len(take.tags), len(take.events), bool(self.ending))) != self._segments_of:
+        take, (_, known, _) = self.take, self._segments_of
+        state = len(take.tags), len(take.events), bool(self.ending)
+        # An event moves a segment only if it is near a tag.
+        moving = any(event.stamp_ns <= self._snapping_until_ns for event in take.events[known:])
+        if moving or state[::2] != self._segments_of[::2]:
             end_ns = self.ending.end_ns if self.ending else None
             tags = standing(take.tags)
             self._segments = operator_segments(tags, take.events, self._ontology, end_ns)
-            self._segments_of = state
+            latest_ns = max((tag.stamp_ns for tag in tags), default=-NEVER)
+            self._snapping_until_ns = latest_ns + to_ns(self._ontology.snap_window)
+        self._segments_of = state
         return self._segments
 
     def close(self) -> None:

@@ -6,6 +6,9 @@ time: when the pipeline could first know, which is the `log_time` that it is sto
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -113,3 +116,9 @@ class ArmModel(Struct, frozen=True, kw_only=True):
     unobservable: dict[str, str] = {}
     """Event types that this arm's signals cannot show, each with the reason."""
     received_ns: int = 0
+
+
+def between(events: Sequence[Event], begin_ns: int, end_ns: int) -> Sequence[Event]:
+    """Of events in time order, those in [begin_ns, end_ns)."""
+    first, end = (bisect_left(events, at, key=attrgetter("stamp_ns")) for at in (begin_ns, end_ns))
+    return events[first:end]

@@ -35,11 +35,11 @@ def failures(events: Sequence[Event]) -> list[tuple[Event, str]]:
 def _last_attempts(events: Sequence[Event]) -> list[Event]:
     """Each arm's last attempt counts: a new grasp makes up for a miss, drop or jam before it."""
     last: dict[str, Event] = {}
-    for event in sorted(events, key=lambda event: event.stamp_ns):
+    for event in sorted((e for e in events if e.type in _VERDICTS), key=lambda e: e.stamp_ns):
         before = last[event.arm].type if event.arm in last else ""
         put_back = event.type == "release" and before in _SPOIL_A_HOLD
         # Many operators shut the fingers once the work is done.
         parked = event.type == "grasp_miss" and before == "release"
-        if event.type in _VERDICTS and not put_back and not parked:
+        if not put_back and not parked:
             last[event.arm] = event
     return list(last.values())

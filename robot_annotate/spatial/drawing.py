@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import colorsys
 import zlib
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ Path = list[list[float]]
 _CUBOID = ([0, 1, 3, 2, 0, 4, 5, 7, 6, 4], [1, 5], [3, 7], [2, 6])
 
 
+@lru_cache(maxsize=256)
 def colour(category: str) -> tuple[int, ...]:
     """A bright red, green and blue that is always the same for one class."""
     hue = zlib.crc32(category.encode()) % 360 / 360
@@ -27,14 +29,14 @@ def strokes(label: Label, ontology: Ontology) -> list[Path]:
         return [np.reshape(outline, (8, 2))[order].tolist() for order in _CUBOID]
     if label.shape == "keypoints":
         entry = ontology.objects.get(label.category)
-        triples = np.reshape(label.values, (-1, 3)).tolist()
+        triples = zip(*[iter(label.values)] * 3, strict=True)
         seen = {index: [x, y] for index, (x, y, visibility) in enumerate(triples) if visibility}
         bones = [
             [seen[a], seen[b]] for a, b in (entry.bones() if entry else ()) if {a, b} <= seen.keys()
         ]
         return [[point] for point in seen.values()] + bones
     if label.shape in ("polygon", "polyline"):
-        path: Path = np.reshape(label.values, (-1, 2)).tolist()
+        path: Path = [[x, y] for x, y in zip(label.values[::2], label.values[1::2], strict=True)]
         return [path + path[:1] * (label.shape == "polygon")]
     left, top, right, bottom = bounds(label.shape, label.values) or (0, 0, 0, 0)
     return [[[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]]

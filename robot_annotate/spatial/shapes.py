@@ -73,13 +73,11 @@ def bounds(shape: str, values: Sequence[float]) -> list[float] | None:
     """The box around a label in an image; None if none of it shows."""
     if shape == "box":
         return list(values)
+    xs, ys, pad = values[::2], values[1::2], 0.0
     if shape == "mask":
-        points, pad = np.argwhere(decode_mask(values))[:, ::-1].astype(float), 0.5
+        mask, pad = decode_mask(values), 0.5
+        xs, ys = (np.flatnonzero(mask.any(axis=axis)).tolist() for axis in (0, 1))
     elif shape == "keypoints":
-        triples = np.reshape(values, (-1, 3))
-        points, pad = triples[triples[:, 2] > 0, :2], 0.0
-    else:
-        points, pad = np.reshape(values, (-1, 2)), 0.0
-    if not len(points):
-        return None
-    return [*(points.min(axis=0) - pad).tolist(), *(points.max(axis=0) + pad).tolist()]
+        seen = [at for at in range(0, len(values), 3) if values[at + 2] > 0]
+        xs, ys = [values[at] for at in seen], [values[at + 1] for at in seen]
+    return [min(xs) - pad, min(ys) - pad, max(xs) + pad, max(ys) + pad] if xs else None

@@ -6,16 +6,17 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
+from operator import attrgetter
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.optimize import linear_sum_assignment
 
 from robot_annotate.model.labels import Label
 from robot_annotate.model.time import SECOND
 from robot_annotate.spatial.shapes import bounds
 from robot_annotate.sync.geometry import interpolated
 
+_STAMP = attrgetter("stamp_ns")
 _FORGOTTEN_NS = SECOND
 _FARTHEST = 1.5
 """Of its own size, from where it was expected."""
@@ -38,6 +39,8 @@ class Tracker:
 
     def follow(self, labels: Sequence[Label]) -> list[Label]:
         """One frame's labels, each with a track; those that came with one keep it."""
+        from scipy.optimize import linear_sum_assignment  # half a second to import
+
         new = [(label, *extent(label)) for label in labels if not label.track]
         now_ns = labels[0].stamp_ns if labels else 0
         old = [seen for seen in self._last.values() if now_ns - seen[0].stamp_ns < _FORGOTTEN_NS]
@@ -62,16 +65,24 @@ class Tracker:
         return tracked
 
 
-def between_keyframes(labels: Iterable[Label], stamp_ns: int) -> Iterator[Label]:
-    """For each track with a keyframe on either side of this stamp, a label in between."""
+Keyframes = list[list[Label]]
+"""Those of each track, in time order."""
+
+
+def keyframes_of(labels: Iterable[Label]) -> Keyframes:
+    """Of the tracks that can be filled in."""
     tracks: dict[tuple[str, str, str, str], list[Label]] = {}
-    for label in sorted(labels, key=lambda label: label.stamp_ns):
-        if label.keyframe and label.track and label.shape not in ("mask", "points"):
-            tracks.setdefault((label.track, label.topic, label.shape, label.frame_id), []).append(
-                label
-            )
-    for keys in tracks.values():
-        index = bisect_right([label.stamp_ns for label in keys], stamp_ns)
+    for label in sorted((label for label in labels if label.keyframe), key=_STAMP):
+        if label.track and label.shape not in ("mask", "points"):
+            key = label.track, label.topic, label.shape, label.frame_id
+            tracks.setdefault(key, []).append(label)
+    return list(tracks.values())
+
+
+def between_keyframes(keyframes: Keyframes, stamp_ns: int) -> Iterator[Label]:
+    """For each track with a keyframe on either side of this stamp, a label in between."""
+    for keys in keyframes:
+        index = bisect_right(keys, stamp_ns, key=_STAMP)
         if not 0 < index < len(keys) or keys[index - 1].stamp_ns == stamp_ns:
             continue
         before, after = keys[index - 1], keys[index]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import heapq
 import os
 import re
@@ -65,6 +66,12 @@ class Bag:
     def warnings(self) -> list[str]:
         """What is wrong with the bag, as far as it has been read."""
         return [*(warning for file in self.files for warning in file.warnings), *self._warnings]
+
+    def during(self, begin_ns: int, end_ns: int) -> Bag:
+        """The same bag, but reading it skips most of what was received outside this time."""
+        part = copy.copy(self)
+        part.files = [file.during(begin_ns, end_ns) for file in self.files]
+        return part
 
     def batches(self, *topics: str) -> list[Batch]:
         """Every message of these topics, in memory at once: one batch a topic that has any."""

@@ -43,6 +43,10 @@ class BagFile:
         """The messages of the wanted topics."""
         raise NotImplementedError
 
+    def during(self, begin_ns: int, end_ns: int) -> BagFile:
+        """The same file, but its `runs` may leave out what was received outside this time."""
+        return self
+
     def warn(self, problem: str) -> None:
         """Note a problem with this file, once."""
         if (warning := f"{self.path.name}: {problem}") not in self.warnings:

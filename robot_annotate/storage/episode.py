@@ -49,6 +49,7 @@ class Episode:
         self.path = path if path.is_dir() else path.parent
         self._files = [file for file in self.bag.files if isinstance(file, McapFile)]
         self._warnings: list[str] = []
+        self._messages: dict[str, Messages] = {}
         self._journal_size = -1
         stored, self._unsynced_tags = marker.read_marker(self.path)
         header = read_header(self.bag) or stored
@@ -230,7 +231,9 @@ class Episode:
         """One topic's messages, for random access."""
         if topic not in self.bag.topics:
             raise AnnotateError(f"in {self.name} {unknown('topic', topic, self.bag.topics)}")
-        return Messages(self.bag.topics[topic], self._files)
+        if topic not in self._messages:
+            self._messages[topic] = Messages(self.bag.topics[topic], self._files)
+        return self._messages[topic]
 
     def edit(self, author: str, changes: Sequence[Change] = (), undoes: str = "") -> Edit:
         """Append a correction, or undo the edit with some id. The recording is not touched."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import mmap
 import os
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -51,6 +52,7 @@ class McapFile(BagFile):
             self.warn(f"truncated: {index.damage}; read up to the damage")
         self.start_ns = index.chunks[0].start_ns if index.chunks else 0
         self.end_ns = max((chunk.end_ns for chunk in index.chunks), default=0)
+        self._numbers: Sequence[int] = range(len(index.chunks))
         self._decompressed = lru_cache(maxsize=8)(self._read_numbered)
 
     def runs(self, wanted: Container[str]) -> Iterator[Run]:
@@ -71,6 +73,13 @@ class McapFile(BagFile):
                     data = memoryview(mapped)[chunk.offset : chunk.offset + chunk.size]
                     mapped.madvise(mmap.MADV_DONTNEED, 0, max(chunk.offset - _RESIDENT, 1))
                 yield chunk.start_ns, self._batches(data, channels)
+
+    def during(self, begin_ns: int, end_ns: int) -> McapFile:
+        part, chunks = copy.copy(self), self.index.chunks
+        part._numbers = [
+            n for n in self._numbers if chunks[n].start_ns < end_ns and chunks[n].end_ns >= begin_ns
+        ]
+        return part
 
     def last(self, topic: str) -> list[Batch]:
         """The messages of a topic that are in its last chunk."""
@@ -124,10 +133,11 @@ class McapFile(BagFile):
         return {number for number, known in self._topics.items() if known.name == topic}
 
     def _chunks_with(self, channels: set[int]) -> list[tuple[int, Chunk]]:
+        chunks = self.index.chunks
         return [
-            (number, chunk)
-            for number, chunk in enumerate(self.index.chunks if channels else ())
-            if not chunk.indexes or not channels.isdisjoint(chunk.indexes)
+            (number, chunks[number])
+            for number in (self._numbers if channels else ())
+            if not chunks[number].indexes or not channels.isdisjoint(chunks[number].indexes)
         ]
 
     def _read_numbered(self, number: int) -> bytes:

@@ -14,7 +14,7 @@ from robot_annotate.streams.cdr import Layout
 CAN_FREEZE = (*topics.CAMERA_TYPES, *topics.LIDAR_TYPES, topics.WRENCH, topics.JOINT_STATE)
 _FROZEN_NS = SECOND - 50 * MILLISECOND
 _LOOK_NS = 200 * MILLISECOND
-_AFTER_STAMP = 12
+AFTER_STAMP = 12
 _BYTES_COMPARED = 16384
 _STOP_RAD = 0.06
 """A joint that moved this far between two looks cannot have come to an exact halt by the next."""
@@ -37,7 +37,7 @@ class Freeze:
             time_ns, payload = times.item(row), batch.payloads[row]
             self._look = time_ns // _LOOK_NS
             every = len(payload) // _BYTES_COMPARED | 1
-            values = np.frombuffer(payload, np.uint8)[_AFTER_STAMP::every].tobytes()
+            values = np.frombuffer(payload, np.uint8)[AFTER_STAMP::every].tobytes()
             if values != self._values:
                 self._values, self.frozen = values, False
                 joints = bytes(payload) if self._type == topics.JOINT_STATE else b""

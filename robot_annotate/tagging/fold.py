@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from msgspec.structs import replace
 
-from robot_annotate.model.annotations import TIERS, Event, Outcome, Segment, Tag
+from robot_annotate.model.annotations import TIERS, Event, Outcome, Segment, Tag, between
 from robot_annotate.model.ontology import Ontology
 from robot_annotate.model.time import to_ns
 
@@ -64,7 +65,7 @@ def operator_segments(
     segments: list[Segment] = []
     open_at: dict[tuple[str, str], int] = {}
     floors: dict[tuple[str, str], int] = {}
-    unused = list(events)
+    ordered, used = sorted(events, key=attrgetter("stamp_ns")), set[int]()
 
     def close(track: tuple[str, str], at_ns: int) -> None:
         index = open_at.pop(track)
@@ -81,10 +82,10 @@ def operator_segments(
         elif tag.verb in TIERS:
             track = tag.verb, tag.arm
             floor_ns = floors.get(track, -1)
-            event = _nearest_event(tag, unused, ontology, floor_ns)
+            event = _nearest_event(tag, ordered, used, ontology, floor_ns)
             start_ns = max(event.stamp_ns if event else tag.stamp_ns, floor_ns)
             if event:
-                unused.remove(event)
+                used.add(id(event))
             if track in open_at:
                 close(track, start_ns)
             open_at[track], floors[track] = len(segments), start_ns
@@ -109,7 +110,7 @@ def operator_segments(
 
 
 def _nearest_event(
-    tag: Tag, events: Iterable[Event], ontology: Ontology, after_ns: int
+    tag: Tag, events: Sequence[Event], used: set[int], ontology: Ontology, after_ns: int
 ) -> Event | None:
     """People press late: the event that the tag's label names, if one is near enough."""
     entry = ontology.entries(tag.verb).get(tag.label)
@@ -118,10 +119,10 @@ def _nearest_event(
     window_ns = to_ns(ontology.snap_window)
     candidates = (
         event
-        for event in events
+        for event in between(events, tag.stamp_ns - window_ns, tag.stamp_ns + window_ns + 1)
         if event.type == entry.event
         and tag.arm in ("", event.arm)
         and event.stamp_ns > after_ns
-        and abs(event.stamp_ns - tag.stamp_ns) <= window_ns
+        and id(event) not in used
     )
     return min(candidates, key=lambda event: abs(event.stamp_ns - tag.stamp_ns), default=None)

@@ -206,7 +206,7 @@ on("seek", () => {
 // Another reviewer may be at work on the same episode.
 setInterval(async () => {
   const key = now.key;
-  const notes = key && !document.hidden && (await api("notes").then((response) => response.json(), () => null));
+  const notes = key && !document.hidden && (await api("notes", { version: now.notes.version }).then((response) => response.json(), () => null));
   if (notes && key === now.key && notes.version > now.notes.version) setNotes(notes);
 }, 2000);
 enqueue(loadList);

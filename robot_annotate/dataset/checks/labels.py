@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
+import numpy as np
+
 from robot_annotate.errors import nearest
 from robot_annotate.model.annotations import TIERS, Segment
 from robot_annotate.model.findings import Finding
@@ -68,13 +70,12 @@ def _nesting(episode: Episode, segments: list[Segment]) -> Iterator[Finding]:
     slack_ns = to_ns(episode.ontology.snap_window)
     for outer_tier, inner_tier in pairwise(TIERS):
         outers = [segment for segment in segments if segment.tier == outer_tier]
+        starts, ends = np.array([(o.start_ns, o.end_ns or 0) for o in outers]).reshape(-1, 2).T
+        arms = np.array([outer.arm for outer in outers], str)
         for inner in (segment for segment in segments if segment.tier == inner_tier):
-            own = [outer for outer in outers if outer.arm in ("", inner.arm) or not inner.arm]
-            spills = (
-                max(outer.start_ns - inner.start_ns, (inner.end_ns or 0) - (outer.end_ns or 0))
-                for outer in own
-            )
-            if min(spills, default=0) > slack_ns:
+            spills = np.maximum(starts - inner.start_ns, (inner.end_ns or 0) - ends)
+            own = spills[(arms == "") | (arms == inner.arm)] if inner.arm else spills
+            if len(own) and own.min() > slack_ns:
                 what = f"does not lie inside one {outer_tier}"
                 yield _on(inner, "nesting", what, f"split it, or move a boundary, {_REVIEW}")
 

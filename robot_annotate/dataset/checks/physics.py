@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from robot_annotate.model.annotations import between
 from robot_annotate.model.findings import Finding, Level
 from robot_annotate.model.time import MILLISECOND, to_ns
 from robot_annotate.physics.outcome import failures
@@ -24,8 +25,7 @@ def check(episode: Episode) -> Iterator[Finding]:
             yield Finding("not assessed", "physics", f"{name} could not be observed: {reasons[0]}")
     for clip in episode.clips:
         if clip.outcome and clip.outcome.result == "success":
-            during = [e for e in episode.events if clip.start_ns <= e.stamp_ns < clip.end_ns]
-            for event, reason in failures(during):
+            for event, reason in failures(between(episode.events, clip.start_ns, clip.end_ns)):
                 level: Level = "fail" if event.type in ("drop", "grasp_miss") else "warn"
                 message = f"it is marked a success, but {reason}"
                 yield Finding(
@@ -34,14 +34,14 @@ def check(episode: Episode) -> Iterator[Finding]:
     slack_ns = to_ns(episode.ontology.snap_window)
     for segment in (segment for segment in episode.segments if segment.tier == "action"):
         start_ns, end_ns = segment.start_ns, segment.end_ns or episode.end_ns
-        own = [event for event in episode.events if segment.arm in ("", event.arm)]
+        around = between(episode.events, start_ns - slack_ns, end_ns + slack_ns + 1)
+        own = [event for event in around if segment.arm in ("", event.arm)]
         entry = episode.ontology.actions.get(segment.label)
         if entry and entry.event == "grasp":
             watched = any(
                 "grasp" not in why for arm, why in unseen.items() if segment.arm in ("", arm)
             )
-            near = (e.type for e in own if start_ns - slack_ns <= e.stamp_ns <= end_ns + slack_ns)
-            if watched and "grasp" not in near:
+            if watched and all(event.type != "grasp" for event in own):
                 message = f"the action {segment.label!r} has no grasp in it"
                 yield Finding("warn", "no grasp", message, _LOOK, start_ns, end_ns)
         elif segment.label == "idle":

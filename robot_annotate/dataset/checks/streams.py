@@ -18,7 +18,7 @@ from robot_annotate.storage.episode import Episode
 from robot_annotate.storage.messages import Messages
 from robot_annotate.streams.cdr import header_stamps
 from robot_annotate.streams.clock import unusable
-from robot_annotate.streams.freeze import CAN_FREEZE, Freeze
+from robot_annotate.streams.freeze import AFTER_STAMP, CAN_FREEZE, Freeze
 from robot_annotate.sync.signal_store import SignalStore
 
 _GAP_NS, _LONG_GAP_NS = 200 * MILLISECOND, 500 * MILLISECOND
@@ -26,6 +26,7 @@ _LOOK_NS = 250 * MILLISECOND
 _LATEST_NS, _EARLIEST_NS = 250 * MILLISECOND, -30 * MILLISECOND
 _SKEW_NS = 80 * MILLISECOND
 _RUN = 300
+_HEAD_BYTES = 4096
 _MOST_MISSING = 0.05
 _STILL = 0.02
 _TRIM = "trim that part in `robot-annotate review`, or reject the episode"
@@ -98,9 +99,14 @@ def _missing_share(messages: Messages) -> float:
 
 
 def _freezes(episode: Episode, messages: Messages, rows: list[int]) -> Iterator[Finding]:
-    freeze, spans = Freeze(messages.topic.type), dict[int, int]()
     large = messages.topic.type not in (topics.WRENCH, topics.JOINT_STATE)
-    for row in rows[:: 2 if large else 1]:
+    rows, freeze, spans = rows[:: 2 if large else 1], Freeze(messages.topic.type), dict[int, int]()
+    if large:
+        # Images that differ nearly always show it at their start, and so need not be read.
+        heads = [head[AFTER_STAMP:] for head in messages.many(rows, _HEAD_BYTES)]
+        repeats = {at for at in range(1, len(rows)) if heads[at] == heads[at - 1]}
+        rows = [row for at, row in enumerate(rows) if not repeats.isdisjoint((at - 1, at, at + 1))]
+    for row in rows:
         spans.update(freeze.spans(messages.batch(row)))
     frames = episode.frames if spans else None
     for start_ns, end_ns in spans.items():

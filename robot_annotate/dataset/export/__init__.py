@@ -6,6 +6,7 @@ import fcntl
 import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from statistics import median
@@ -15,7 +16,14 @@ import msgspec
 
 from robot_annotate import __version__
 from robot_annotate.dataset.export.format import Format, Item, Part
-from robot_annotate.dataset.export.manifest import NAME, Entry, Manifest, entry_for, read_manifest
+from robot_annotate.dataset.export.manifest import (
+    NAME,
+    Entry,
+    Manifest,
+    digest,
+    entry_for,
+    read_manifest,
+)
 from robot_annotate.dataset.index import Index
 from robot_annotate.dataset.jobs import Workers
 from robot_annotate.dataset.query import Query, chosen
@@ -66,7 +74,11 @@ def export(
             raise AnnotateError(f"the same export is already running into {output}") from None
         items = list(_items(index, summaries, stage, format, fps, validation))
         due = [item for item in items if not _receipt(item).exists()]
-        if errors := [str(e) for e in index.workers.map(_write, due, "exporting") if e]:
+        try:
+            errors = [str(e) for e in index.workers.map(_write, due, "exporting") if e]
+        finally:
+            _opened.cache_clear()
+        if errors:
             done = "The rest is kept: mend or filter out those episodes, and run this again."
             raise AnnotateError("\n".join((*errors, done)))
         details = writer.finish(stage, items, lambda item: _read(item)[1])
@@ -120,13 +132,20 @@ def _read(item: Item) -> tuple[Entry, Part]:
     return msgspec.json.decode(_receipt(item).read_bytes(), type=tuple[Entry, dict[str, Any]])
 
 
+@lru_cache(maxsize=1)
+def _opened(folder: Path, stage: Path) -> tuple[Episode, str]:
+    """An episode and its digest, once for all its clips. `stage` changes if the episode does."""
+    episode = Episode(folder)
+    return episode, digest(episode.bag.sources)
+
+
 def _write(item: Item) -> None:
-    episode = Episode(item.folder)
+    episode, sha256 = _opened(item.folder, item.stage)
     clip = episode.clips[item.clip]
     try:
         part = _writer(item.format).write(item, episode, clip)
     except ValueError as error:
         raise AnnotateError(f"{item.name}: {error}") from None
     partial = _receipt(item).with_suffix(".partial")
-    partial.write_bytes(msgspec.json.encode((entry_for(item, episode, clip), part)))
+    partial.write_bytes(msgspec.json.encode((entry_for(item, episode, clip, sha256), part)))
     partial.replace(_receipt(item))

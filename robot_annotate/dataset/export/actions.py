@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
@@ -16,18 +17,17 @@ def commanded(messages: Messages, times: Times, max_age_ns: int) -> dict[str, Fl
 
     A trajectory's first point stands until the next trajectory, as it does for the controller.
     """
-    columns: dict[str, Floats] = {}
     rows = messages.received_ns.searchsorted(times, "right") - 1
     fresh = rows >= 0
     if len(messages) and "Trajectory" not in messages.topic.type:
         fresh &= times - messages.received_ns[rows] <= max_age_ns
-    rows = np.where(fresh, rows, -1)
-    for row in np.unique(rows[fresh]).tolist():
-        span = np.flatnonzero(rows == row)
+    used, places = np.unique(np.where(fresh, rows, -1), return_inverse=True)
+    columns: dict[str, Floats] = defaultdict(lambda: np.full(len(used), np.nan))
+    for place, row in enumerate(used.tolist()):
         with suppress(ValueError, IndexError):
-            for name, value in _numbers(messages[row]).items():
-                columns.setdefault(name, np.full(len(times), np.nan))[span] = value
-    return columns
+            for name, value in _numbers(messages[row]).items() if row >= 0 else ():
+                columns[name][place] = value
+    return {name: values[places] for name, values in columns.items()}
 
 
 def _numbers(message: Any, path: str = "") -> dict[str, float]:

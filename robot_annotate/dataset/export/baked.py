@@ -20,7 +20,8 @@ from robot_annotate.model.annotations import CLIP, TIERS, Event, Segment, Tag
 from robot_annotate.model.episode import Clip
 from robot_annotate.model.labels import Label
 from robot_annotate.model.messages import Batch, merged, within
-from robot_annotate.model.time import NEVER
+from robot_annotate.model.time import NEVER, SECOND
+from robot_annotate.storage.bag import Bag
 from robot_annotate.storage.episode import Episode
 from robot_annotate.storage.episode_writer import EpisodeWriter
 from robot_annotate.storage.latched import Latched
@@ -30,6 +31,8 @@ from robot_annotate.tagging.fold import OUTCOME_VERBS
 
 T = TypeVar("T", Event, Segment, Tag)
 _REWRITTEN = (topics.EVENTS, topics.SEGMENTS, topics.TAGS, topics.LABELS)
+_RECENT_NS = 30 * SECOND
+_RARE = 1000
 _TIMED = ("say", "note", "flag")
 _REPLACED = (*TIERS, *OUTCOME_VERBS, "end", "start", "instruction")
 
@@ -50,26 +53,29 @@ class Baked(Format):
             labelled_from_ns=begin_ns,
             baked=True,
         )
-        notes = merged([*_notes(episode, clip), *_spatial(Scene(episode), clip)])
-        kept = {
-            n for n in episode.bag.topics if n not in _REWRITTEN and "/annotate/overlays/" not in n
-        }
-        earlier: Latched | None = Latched()
+        bag, scene, notes = episode.bag, Scene(episode), merged(_notes(episode, clip))
+        kept = {n for n in bag.topics if n not in _REWRITTEN and "/annotate/overlays/" not in n}
         with closing(EpisodeWriter(folder, header, episode.config.recording)) as writer:
-            for step in episode.bag.steps(kept):
-                if earlier:
-                    earlier.update(within(step.batches, -NEVER, begin_ns))
-                    if step.until_ns <= begin_ns:
-                        continue
-                    writer.write(earlier.at(begin_ns))
-                    earlier = None
-                writer.write(within(step.batches + notes, begin_ns, min(step.until_ns, end_ns)))
-                notes = within(notes, step.until_ns, NEVER)
-                if step.until_ns >= end_ns:
-                    break
-            writer.write(notes)
+            writer.write(_latched(bag, kept, begin_ns))
+            for window in scene.windows(clip):
+                start_ns, stop_ns = window.start_ns, window.end_ns
+                due = merged([*within(notes, start_ns, stop_ns), *_spatial(scene, clip, window)])
+                for batches, until_ns in bag.during(start_ns, stop_ns).steps(kept):
+                    writer.write(within(batches + due, start_ns, min(until_ns, stop_ns)))
+                    due = within(due, until_ns, NEVER)
+                writer.write(due)
             writer.finish(replace(episode.ending, end_ns=end_ns))
         return {}
+
+
+def _latched(bag: Bag, kept: set[str], time_ns: int) -> list[Batch]:
+    """What still held at a time. Of a topic that keeps repeating it, the last moments will do."""
+    latched, recent_ns = Latched(), time_ns - _RECENT_NS
+    rare = {name for name in kept if bag.topics[name].latched and bag.counts[name] < _RARE}
+    for names, begin_ns, end_ns in ((rare, -NEVER, recent_ns), (kept, recent_ns, time_ns)):
+        for step in bag.during(begin_ns, end_ns).steps(names):
+            latched.update(within(step.batches, begin_ns, end_ns))
+    return latched.at(time_ns)
 
 
 def _notes(episode: Episode, clip: Clip) -> Iterator[Batch]:
@@ -101,21 +107,25 @@ def _notes(episode: Episode, clip: Clip) -> Iterator[Batch]:
     yield from encode_batch(topics.EVENTS, events)
 
 
-def _spatial(scene: Scene, clip: Clip) -> Iterator[Batch]:
+def _spatial(scene: Scene, clip: Clip, window: Clip) -> Iterator[Batch]:
+    begin_ns, end_ns = window.start_ns, window.end_ns
+
     def encoded(labels: list[Label], time_ns: int) -> list[Batch]:
+        # A keyframe outside the clip is kept, at its edge.
         time_ns = min(max(time_ns, clip.start_ns), clip.end_ns - 1)
-        return encode_document(topics.LABELS, labels, time_ns) if labels else []
+        due = labels and begin_ns <= time_ns < end_ns
+        return encode_document(topics.LABELS, labels, time_ns) if due else []
 
     times = scene.episode.frames.time_ns
-    times = times[(times >= clip.start_ns) & (times < clip.end_ns)]
+    times = times[(times >= begin_ns) & (times < end_ns)]
     solids = [label for label in scene.stored if not label.topic and label.source != "detector"]
-    for label in (*solids, *scene.poses(times)):
-        if label.keyframe or clip.start_ns <= label.stamp_ns < clip.end_ns:
+    for label in (*solids, *scene.poses(times, begin_ns, end_ns)):
+        if label.keyframe or begin_ns <= label.stamp_ns < end_ns:
             yield from encoded([label], label.stamp_ns)
     for topic, name in short_names(scene.cameras).items():
         messages = scene.messages(topic)
         received = messages.received_ns
-        rows = np.flatnonzero((received >= clip.start_ns) & (received < clip.end_ns)).tolist()
+        rows = np.flatnonzero((received >= begin_ns) & (received < end_ns)).tolist()
         frames = scene.in_image(topic, rows)
         for row, labels in zip(rows, frames, strict=True) if any(frames) else ():
             own = [replace(x, keyframe=False) for x in labels if "cuboid" not in x.attributes]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 
 from robot_annotate.dataset.export.format import Format, Item, Part, short_names
@@ -23,34 +25,34 @@ class Coco(Format):
     """A file's name says its episode, camera and stamp, so that imports find their way back."""
 
     def write(self, item: Item, episode: Episode, clip: Clip) -> Part:
-        scene, images = Scene(episode), []
-        categories: dict[str, Any] = {}
-        for topic, name in short_names(scene.cameras).items():
-            if is_depth(topic):
-                continue
-            messages, rows = scene.messages(topic), scene.rows_in(topic, clip, item.fps)
-            width, height = image_size(messages.topic.type, messages.raw(0))
-            for row, labels in zip(rows, scene.in_image(topic, rows), strict=True):
-                stamp_ns = messages.stamp_ns.item(row)
-                file_name = f"images/{episode.uuid}_{name}_{stamp_ns}.jpg"
-                item.file(file_name).write_bytes(jpeg(messages.topic.type, messages.raw(row)))
-                shown = [label for label in labels if label.shape != "polyline"]
-                for label in shown:
-                    if "keypoints" not in categories.setdefault(label.category, {}):
-                        categories[label.category] = _skeleton(scene, label)
-                about = {
-                    "episode": item.name,
-                    "topic": topic,
-                    "stamp_ns": stamp_ns,
-                    "split": item.split,
-                }
-                image = {"file_name": file_name, "width": width, "height": height, **about}
-                images.append((image, [_annotation(label) for label in shown]))
-        return {
-            "images": images,
-            "categories": categories,
-            "warnings": list(scene.problems.values()),
+        scene, folder = Scene(episode), item.file("images/_").parent
+        names = {t: name for t, name in short_names(scene.cameras).items() if not is_depth(t)}
+        sizes = {
+            t: image_size(scene.messages(t).topic.type, scene.messages(t).raw(0)) for t in names
         }
+        categories: dict[str, Any] = {}
+        with item.scratch("jsonl").open("wb") as lines:
+            for window, topic in product(scene.windows(clip), names):
+                messages, rows = scene.messages(topic), scene.rows_in(topic, window, item.fps)
+                for row, labels in zip(rows, scene.each_image(topic, rows), strict=True):
+                    stamp_ns = messages.stamp_ns.item(row)
+                    name = f"{episode.uuid}_{names[topic]}_{stamp_ns}.jpg"
+                    (folder / name).write_bytes(jpeg(messages.topic.type, messages.raw(row)))
+                    shown = [label for label in labels if label.shape != "polyline"]
+                    for label in shown:
+                        if "keypoints" not in categories.setdefault(label.category, {}):
+                            categories[label.category] = _skeleton(scene, label)
+                    image = {
+                        "file_name": f"images/{name}",
+                        "width": sizes[topic][0],
+                        "height": sizes[topic][1],
+                        "episode": item.name,
+                        "topic": topic,
+                        "stamp_ns": stamp_ns,
+                        "split": item.split,
+                    }
+                    lines.write(msgspec.json.encode((image, [*map(_annotation, shown)])) + b"\n")
+        return {"categories": categories, "warnings": list(scene.problems.values())}
 
     def finish(self, stage: Path, items: Sequence[Item], part: Callable[[Item], Part]) -> Part:
         categories: dict[str, Any] = {}
@@ -62,15 +64,17 @@ class Coco(Format):
             warnings.update(dict.fromkeys(own["warnings"]))
         numbers = {name: number for number, name in enumerate(sorted(categories), 1)}
 
-        def images() -> Iterable[tuple[int, Any]]:
-            return enumerate((pair for item in items for pair in part(item)["images"]), 1)
+        def images() -> Iterator[Any]:
+            for item in items:
+                with item.scratch("jsonl").open("rb") as lines:
+                    yield from map(msgspec.json.decode, lines)
 
-        notes = ((number, note) for number, (_, own) in images() for note in own)
+        notes = ((number, note) for number, (_, own) in enumerate(images(), 1) for note in own)
         lists = {
             "categories": (
                 {"id": n, "name": name, **categories[name]} for name, n in numbers.items()
             ),
-            "images": ({"id": number, **image} for number, (image, _) in images()),
+            "images": ({"id": number, **image} for number, (image, _) in enumerate(images(), 1)),
             "annotations": (
                 {"id": n, "image_id": image, "category_id": numbers[note.pop("category")], **note}
                 for n, (image, note) in enumerate(notes, 1)
@@ -104,7 +108,7 @@ def _annotation(label: Label) -> dict[str, Any]:
     left, top, right, bottom = bounds(label.shape, label.values) or (-0.5,) * 4
     note: dict[str, Any] = {
         "category": label.category,
-        "bbox": np.round([left + 0.5, top + 0.5, right - left, bottom - top], 2).tolist(),
+        "bbox": [round(x, 2) for x in (left + 0.5, top + 0.5, right - left, bottom - top)],
         "area": round((right - left) * (bottom - top), 2),
         "iscrowd": 0,
         "segmentation": [],

@@ -15,7 +15,12 @@ import pyarrow.parquet as pq
 
 from robot_annotate.dataset.export import statistics
 from robot_annotate.dataset.export.format import Format, Item, Part
-from robot_annotate.dataset.export.lerobot_table import clip_table, numbers
+from robot_annotate.dataset.export.lerobot_table import (
+    clip_table,
+    lasting_language,
+    numbers,
+    with_lasting_language,
+)
 from robot_annotate.dataset.export.timeline import Timeline
 from robot_annotate.dataset.export.video import encode_video
 from robot_annotate.errors import AnnotateError
@@ -69,6 +74,7 @@ class LeRobot(Format):
             "robot": episode.context.get("robot"),
             "action_source": timeline.action_sources,
             "length": len(table),
+            "language": lasting_language(episode, clip, timeline, fps),
         }
 
     def finish(self, stage: Path, items: Sequence[Item], part: Callable[[Item], Part]) -> Part:
@@ -135,7 +141,8 @@ class LeRobot(Format):
         pq.write_table(listing.replace_schema_metadata(pandas), stage / "meta/tasks.parquet")
         for number, group in groupby(rows, lambda row: row[0].number // _EPISODES_A_FILE):
             place, described, writer = _place(number), [], None
-            for item, part, table in group:
+            for item, part, bare in group:
+                table = with_lasting_language(bare, part["language"])
                 writer = writer or pq.ParquetWriter(
                     item.file(self.data_path.format(**place)), table.schema
                 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ _PERSISTENT = pa.list_(
 )
 _EVENTS = pa.list_(pa.struct([_ROLE, *_TEXTS, *_REST]))
 NO_SUBTASK = "none"
+_SHARED_ROWS = 256
 
 
 def clip_table(
@@ -54,9 +56,9 @@ def clip_table(
         columns[key] = flat if width == 1 else pa.FixedSizeListArray.from_arrays(flat, width)
         features[key] = {"dtype": values.dtype.name, "shape": [width], "names": names}
     if language:
-        words = _language(episode, clip, timeline, stamps)
-        columns |= words
-        features |= {key: {"dtype": "language", "shape": [1], "names": None} for key in words}
+        columns["language_events"] = _remarks(episode, clip, timeline)
+        for key in ("language_persistent", "language_events"):
+            features[key] = {"dtype": "language", "shape": [1], "names": None}
     return pa.table(columns), features
 
 
@@ -70,26 +72,36 @@ def numbers(table: pa.Table) -> dict[str, Floats]:
     return found
 
 
-def _language(episode: Episode, clip: Clip, timeline: Timeline, stamps: Any) -> dict[str, pa.Array]:
+def lasting_language(episode: Episode, clip: Clip, timeline: Timeline, fps: int) -> list[Any]:
     """LeRobot has one subtask at a time, lasting until the next: two arms' share a row."""
     own = episode.paraphrases if clip.instruction == episode.instruction else []
     rows = [
         {"role": "user", "content": text, "style": "task_aug", "timestamp": 0.0} for text in own
     ]
-    before = ""
-    for label, stamp in zip(
-        labels_at(episode.segments, "subtask", timeline.times), stamps, strict=True
-    ):
-        if label != before:
-            rows.append(
-                {
-                    "role": "assistant",
-                    "content": label or NO_SUBTASK,
-                    "style": "subtask",
-                    "timestamp": stamp,
-                }
-            )
-            before = label
+    labels = ["", *labels_at(episode.segments, "subtask", timeline.times)]
+    return rows + [
+        {
+            "role": "assistant",
+            "content": label or NO_SUBTASK,
+            "style": "subtask",
+            "timestamp": row / fps,
+        }
+        for row, (before, label) in enumerate(pairwise(labels))
+        if label != before
+    ]
+
+
+def with_lasting_language(table: pa.Table, rows: list[Any]) -> pa.Table:
+    """Every frame repeats all of it, so the frames share a block of copies."""
+    copies = min(_SHARED_ROWS, len(table))
+    block = _typed([rows], _PERSISTENT).take(np.zeros(copies, np.int64))
+    column = pa.chunked_array([block] * -(-len(table) // copies))[: len(table)]
+    return table.add_column(
+        table.column_names.index("language_events"), "language_persistent", column
+    )
+
+
+def _remarks(episode: Episode, clip: Clip, timeline: Timeline) -> pa.Array:
     said: dict[int, list[str]] = {}
     for tag in episode.tags:
         if tag.verb == "say" and clip.start_ns <= tag.stamp_ns < clip.end_ns:
@@ -100,12 +112,9 @@ def _language(episode: Episode, clip: Clip, timeline: Timeline, stamps: Any) -> 
         [{"role": "user", "content": " ".join(said[row]), "style": "interjection"}]
         if row in said
         else []
-        for row in range(len(stamps))
+        for row in range(len(timeline.times))
     ]
-    return {
-        "language_persistent": _typed([rows], _PERSISTENT).take(np.zeros(len(stamps), np.int64)),
-        "language_events": _typed(remarks, _EVENTS),
-    }
+    return _typed(remarks, _EVENTS)
 
 
 def _typed(rows: list[list[Any]], kind: pa.ListType) -> pa.Array:

@@ -46,7 +46,7 @@ class Manifest(Struct, frozen=True):
     episodes: list[Entry]
 
 
-def entry_for(item: Item, episode: Episode, clip: Clip) -> Entry:
+def entry_for(item: Item, episode: Episode, clip: Clip, sha256: str) -> Entry:
     """Describe a clip."""
     return Entry(
         item.number,
@@ -55,20 +55,21 @@ def entry_for(item: Item, episode: Episode, clip: Clip) -> Entry:
         clip.parent or episode.header.parent,
         clip.start_ns,
         clip.end_ns,
-        _digest(episode.bag.sources),
+        sha256,
         [edit.id for edit in journal.in_force(episode.edits)],
         episode.ontology.version,
         item.split,
     )
 
 
-def _digest(paths: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
+def digest(paths: Iterable[Path]) -> str:
+    """The SHA-256 of some files, one after another."""
+    hashed = hashlib.sha256()
     for path in paths:
         with path.open("rb", buffering=0) as file:
             while block := file.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()
+                hashed.update(block)
+    return hashed.hexdigest()
 
 
 def read_manifest(path: Path) -> Manifest:

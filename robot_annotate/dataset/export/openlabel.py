@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.dataset.signals import nearest
+from robot_annotate.dataset.signals import Nearest
 from robot_annotate.model.annotations import CLIP
 from robot_annotate.model.episode import Clip
 from robot_annotate.model.frames import Times
@@ -19,6 +19,8 @@ from robot_annotate.model.labels import Label
 from robot_annotate.model.time import SECOND
 from robot_annotate.spatial.shapes import bounds
 from robot_annotate.storage.episode import Episode
+
+_FRAMES_AT_ONCE = 512
 
 
 class OpenLabel(Format):
@@ -29,18 +31,13 @@ class OpenLabel(Format):
         times = times[(times >= clip.start_ns) & (times < clip.end_ns)]
         if not len(times):
             raise ValueError("it has no frames")
-        document = _Document(scene, times)
-        for label in scene.poses(times):
-            if clip.start_ns <= label.stamp_ns < clip.end_ns:
-                document.add(label, document.frame_of(label.stamp_ns))
-        solids = scene.solids(times)
-        for frame, labels in enumerate(solids):
-            for label in labels:
-                document.add(label, frame)
-        for topic in (*scene.cameras, *scene.lidars):
-            document.add_sensor(topic, scene.rows_in(topic, clip, None), solids)
-        text = json.dumps({"openlabel": document.whole(clip, item.name)})
-        item.file(f"episode_{item.number:06d}.json").write_text(text)
+        document = _Document(scene, clip, times)
+        with item.file(f"episode_{item.number:06d}.json").open("wb") as file:
+            # The frames of a long clip would not fit in memory.
+            file.write(b'{"openlabel":{"frames":{')
+            for number, frame in document.frames():
+                file.write(b'%b"%d":%b' % (b"," * bool(number), number, msgspec.json.encode(frame)))
+            file.write(b"}," + msgspec.json.encode(document.rest(item.name))[1:] + b"}")
         return {"warnings": list(scene.problems.values())}
 
     def finish(self, stage: Path, items: Sequence[Item], part: Callable[[Item], Part]) -> Part:
@@ -48,30 +45,42 @@ class OpenLabel(Format):
 
 
 class _Document:
-    def __init__(self, scene: Scene, times: Times) -> None:
-        self._scene, self._times, self._base = scene, times, scene.base_frame
-        self._frames: list[dict[str, Any]] = [
-            {
-                "frame_properties": {
-                    "timestamp": f"{t // SECOND}.{t % SECOND:09d}",
-                    "streams": {},
-                    "transforms": {},
-                },
-                "objects": {},
-            }
-            for t in times.tolist()
-        ]
-        self._objects: dict[str, tuple[str, str, list[int]]] = {}
+    def __init__(self, scene: Scene, clip: Clip, times: Times) -> None:
+        self._scene, self._clip, self._times, self._base = scene, clip, times, scene.base_frame
+        self._nearest = Nearest(times)
+        self._frames: dict[int, dict[str, Any]] = {}
+        self._objects: dict[str, tuple[str, str, set[int]]] = {}
         """By track: its uid, class and frames."""
         self._streams: dict[str, Any] = {}
         self._systems: dict[str, Any] = (
             {self._base: {"type": "local_cs", "parent": ""}} if self._base else {}
         )
 
-    def frame_of(self, time_ns: int) -> int:
-        return int(nearest(self._times, np.array([time_ns]))[0])
+    def frames(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        scene, sensors = self._scene, {}
+        for topic in (*scene.cameras, *scene.lidars):
+            self._describe(topic)
+            rows = np.array(scene.rows_in(topic, self._clip, None), np.int64)
+            sensors[topic] = rows, self._nearest.rows(scene.times(topic)[rows])
+        # Each part takes the labels that are nearer to its frames than to any other.
+        edges = [self._clip.start_ns, *(np.diff(self._times) // 2 + self._times[:-1] + 1).tolist()]
+        edges.append(self._clip.end_ns)
+        for first in range(0, len(self._times), _FRAMES_AT_ONCE):
+            times = self._times[first : first + _FRAMES_AT_ONCE]
+            end = first + len(times)
+            self._frames = dict(enumerate(map(_empty_frame, times.tolist()), first))
+            for label in scene.poses(times, edges[first], edges[end]):
+                self._add(label, self._nearest.row(label.stamp_ns))
+            solids = dict(enumerate(scene.solids(times), first))
+            for frame, labels in solids.items():
+                for label in labels:
+                    self._add(label, frame)
+            for topic, (rows, frames) in sensors.items():
+                here = (frames >= first) & (frames < end)
+                self._add_sensor(topic, rows[here].tolist(), frames[here].tolist(), solids)
+            yield from self._frames.items()
 
-    def add_sensor(self, topic: str, rows: list[int], solids: list[list[Label]]) -> None:
+    def _describe(self, topic: str) -> None:
         scene, is_camera = self._scene, topic in self._scene.cameras
         self._streams[topic] = {"type": "camera" if is_camera else "lidar"}
         if is_camera and (camera := scene.camera(topic)):
@@ -84,31 +93,35 @@ class _Document:
             kind = "intrinsics_custom" if camera.fisheye else "intrinsics_pinhole"
             self._streams[topic]["stream_properties"] = {kind: intrinsics}
         self._systems[topic] = {"type": "sensor_cs", "parent": self._base}
-        messages, times = scene.messages(topic), scene.times(topic)
+
+    def _add_sensor(
+        self, topic: str, rows: list[int], frames: list[int], solids: dict[int, list[Label]]
+    ) -> None:
+        scene, is_camera = self._scene, topic in self._scene.cameras
+        messages, times = scene.messages(topic), scene.times(topic)[rows]
         seen = scene.in_image(topic, rows) if is_camera else [[] for _ in rows]
-        for row, labels in zip(rows, seen, strict=True):
-            frame = self.frame_of(times.item(row))
+        poses, placed = scene.placements(self._base, messages.frame_id, times)
+        matrices = poses.round(7).reshape(-1, 16).tolist()
+        for place, (row, frame, labels) in enumerate(zip(rows, frames, seen, strict=True)):
             properties = self._frames[frame]["frame_properties"]
             if topic in properties["streams"]:
                 continue
             properties["streams"][topic] = {
                 "stream_properties": {"stamp_ns": str(messages.stamp_ns[row])}
             }
-            if (
-                pose := scene.transform(self._base, messages.frame_id, times.item(row))
-            ) is not None:
-                matrix = {"matrix4x4": pose.round(7).ravel().tolist()}
+            if placed[place]:
+                matrix = {"matrix4x4": matrices[place]}
                 link = {"src": topic, "dst": self._base, "transform_src_to_dst": matrix}
                 properties["transforms"][f"{topic}_to_{self._base}"] = link
             if not is_camera and solids[frame]:
                 labels = list(scene.points_in(solids[frame], topic, row))
             for label in labels:
-                self.add(label, frame)
+                self._add(label, frame)
 
-    def add(self, label: Label, frame: int) -> None:
-        fresh = str(len(self._objects)), label.category, list[int]()
+    def _add(self, label: Label, frame: int) -> None:
+        fresh = str(len(self._objects)), label.category, set[int]()
         uid, _, frames = self._objects.setdefault(label.track or label.id, fresh)
-        frames.append(frame)
+        frames.add(frame)
         if label.frame_id:
             self._systems.setdefault(label.frame_id, {"type": "local_cs", "parent": self._base})
         kind, entry = _data(label)
@@ -132,15 +145,13 @@ class _Document:
         data = self._frames[frame]["objects"].setdefault(uid, {"object_data": {}})["object_data"]
         data.setdefault(kind, []).append(entry)
 
-    def whole(self, clip: Clip, name: str) -> dict[str, Any]:
-        episode = self._scene.episode
+    def rest(self, name: str) -> dict[str, Any]:
+        """All but the frames, once those have been made."""
+        episode, clip = self._scene.episode, self._clip
 
         def span(start_ns: int, end_ns: int) -> dict[str, Any]:
-            return {
-                "frame_intervals": _intervals(
-                    range(self.frame_of(start_ns), self.frame_of(end_ns) + 1)
-                )
-            }
+            first, last = self._nearest.rows(np.array([start_ns, end_ns])).tolist()
+            return {"frame_intervals": [{"frame_start": first, "frame_end": last}]}
 
         segments = (s for s in clip.cut(episode.segments) if s.tier != CLIP)
         events = (e for e in episode.events if clip.start_ns <= e.stamp_ns < clip.end_ns)
@@ -149,8 +160,7 @@ class _Document:
             "metadata": {"schema_version": "1.0.0", "name": name, "comment": clip.instruction},
             "coordinate_systems": self._systems,
             "streams": self._streams,
-            "frame_intervals": _intervals(range(len(self._frames))),
-            "frames": dict(enumerate(self._frames)),
+            "frame_intervals": _intervals(range(len(self._times))),
             "objects": {
                 uid: {"name": track, "type": kind, "frame_intervals": _intervals(frames)}
                 | (
@@ -171,6 +181,12 @@ class _Document:
         }
 
 
+def _empty_frame(time_ns: int) -> dict[str, Any]:
+    timestamp = f"{time_ns // SECOND}.{time_ns % SECOND:09d}"
+    properties = {"timestamp": timestamp, "streams": {}, "transforms": {}}
+    return {"frame_properties": properties, "objects": {}}
+
+
 def _data(label: Label) -> tuple[str, dict[str, Any]]:
     if label.shape == "cuboid":
         return "cuboid", {"val": label.values}
@@ -186,7 +202,7 @@ def _data(label: Label) -> tuple[str, dict[str, Any]]:
     return "vec", {"val": label.values}
 
 
-def _intervals(frames: Sequence[int]) -> list[dict[str, int]]:
-    ordered = np.unique(frames)
+def _intervals(frames: Iterable[int]) -> list[dict[str, int]]:
+    ordered = np.array(sorted(frames))
     runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
     return [{"frame_start": int(run[0]), "frame_end": int(run[-1])} for run in runs]

@@ -9,17 +9,15 @@ import numpy as np
 
 from robot_annotate.dataset.export.actions import commanded
 from robot_annotate.dataset.export.format import short_names
-from robot_annotate.dataset.signals import load_signals, nearest, times_of
-from robot_annotate.engine.survey import SIGNAL_TYPES
+from robot_annotate.dataset.signals import Nearest, arms_at, times_of
 from robot_annotate.model.annotations import Event, Segment
 from robot_annotate.model.config import ArmConfig
 from robot_annotate.model.episode import Clip
-from robot_annotate.model.frames import Floats, Mask, Times
+from robot_annotate.model.frames import ArmFrames, Floats, Mask, Times
 from robot_annotate.model.time import NEVER, SECOND, to_ns
 from robot_annotate.storage.episode import Episode
 from robot_annotate.storage.messages import Messages
 from robot_annotate.streams.images import Pixels, pixels, rgb
-from robot_annotate.sync.arm_source import ArmSource
 from robot_annotate.sync.rig import is_depth
 
 WRENCH_AXES = ("fx", "fy", "fz", "tx", "ty", "tz")
@@ -61,8 +59,6 @@ class Timeline:
     def __init__(self, episode: Episode, clip: Clip, fps: int) -> None:
         self._episode, config = episode, episode.config
         self._gap_ns = to_ns(config.sync.max_gap)
-        store = load_signals(episode, SIGNAL_TYPES)
-        self._sources = {name: ArmSource(arm, store) for name, arm in config.arms.items()}
         colour = [t for t in config.cameras or () if episode.bag.counts[t] and not is_depth(t)]
         cameras = {name: episode.messages(topic) for topic, name in short_names(colour).items()}
         taken = {name: times_of(episode, messages) for name, messages in cameras.items()}
@@ -74,37 +70,37 @@ class Timeline:
         )
         count = max(-(-(clip.end_ns - first_ns) * fps // SECOND), 0)
         grid = first_ns + np.arange(count + 1) * SECOND // fps
-        rows = {name: nearest(times, grid) for name, times in taken.items()}
+        rows = {name: Nearest(times).rows(grid) for name, times in taken.items()}
         tolerance_ns = to_ns(config.sync.tolerance)
         fresh = {name: np.abs(taken[name][rows[name]] - grid) <= tolerance_ns for name in cameras}
         there = np.ones(count + 1, bool)
         for valid in fresh.values():
             there &= np.maximum.accumulate(valid) & np.maximum.accumulate(valid[::-1])[::-1]
-        for source in self._sources.values():
-            arm = source.at(grid, NEVER, self._gap_ns)
+        arms = arms_at(episode, grid)
+        for arm in arms.values():
             there &= arm.joint_valid[:, 0] if arm.joint_names else arm.wrench_valid
         usable = np.flatnonzero(there[:-1] & there[1:])
         if len(usable) < 2:
             raise ValueError("its joints and cameras are never all there at once; see `check`")
         kept = slice(usable[0], usable[-1] + 1)
         self.times: Times = grid[kept]
-        self._next = grid[1:][kept]
         self.videos = {n: Video(m, rows[n][kept], fresh[n][kept]) for n, m in cameras.items()}
         self.action_sources = {
             name: arm.action or "next state" for name, arm in config.arms.items()
         }
-        self.columns = self._columns()
+        self.columns = self._columns(arms, kept)
 
-    def _columns(self) -> dict[str, Column]:
+    def _columns(self, arms: dict[str, ArmFrames], kept: slice) -> dict[str, Column]:
         found: dict[str, dict[str, Floats]] = {}
-        for name, source in self._sources.items():
-            arm, config = source.at(self.times, NEVER, self._gap_ns), source.config
+        for name, arm in arms.items():
+            config, joints = self._episode.config.arms[name], arm.joint_names
+            following = dict(zip(joints, arm.position[1:][kept].T, strict=True))
             groups = {
-                "state": dict(zip(arm.joint_names, arm.position.T, strict=True)),
-                "velocity": dict(zip(arm.joint_names, arm.velocity.T, strict=True)),
-                "effort": dict(zip(arm.joint_names, arm.effort.T, strict=True)),
-                "action": self._actions(source, config),
-                "wrench": dict(zip(WRENCH_AXES, arm.wrench.T, strict=True))
+                "state": dict(zip(joints, arm.position[kept].T, strict=True)),
+                "velocity": dict(zip(joints, arm.velocity[kept].T, strict=True)),
+                "effort": dict(zip(joints, arm.effort[kept].T, strict=True)),
+                "action": self._actions(following, config),
+                "wrench": dict(zip(WRENCH_AXES, arm.wrench[kept].T, strict=True))
                 if config.wrench
                 else {},
             }
@@ -112,14 +108,12 @@ class Timeline:
                 seen = kinds[0] not in self._episode.unobservable.get(name, {})
                 active = during(self._episode.events, name, kinds, self.times)
                 groups[state] = {state: active.astype(float) if seen else active * np.nan}
-            prefix = f"{name}." * (len(self._sources) > 1)
+            prefix = f"{name}." * (len(arms) > 1)
             for key, columns in groups.items():
                 found.setdefault(key, {}).update({prefix + n: v for n, v in columns.items()})
         return {key: _held(columns) for key, columns in found.items() if columns}
 
-    def _actions(self, source: ArmSource, config: ArmConfig) -> dict[str, Floats]:
-        following = source.at(self._next, NEVER, self._gap_ns)
-        states = dict(zip(following.joint_names, following.position.T, strict=True))
+    def _actions(self, states: dict[str, Floats], config: ArmConfig) -> dict[str, Floats]:
         if config.action is None:
             return states
         told = self._commanded(config.action)
