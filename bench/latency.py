@@ -7,13 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rclpy
-from rclpy.signals import SignalHandlerOptions
 
 from baseline import message_class
 from loads import SECOND, Stream
 from publish import publishing
-from trial import DRAIN_SECONDS, WARM_UP_SECONDS, running, suite
+from trial import DRAIN_SECONDS, WARM_UP_SECONDS, listening, running, suite
 
 
 def drain(subscription: Any) -> Iterator[tuple[Any, int]]:
@@ -32,15 +30,11 @@ def event_latencies(groups: Sequence[Sequence[Stream]], seconds: float) -> np.nd
         tempfile.TemporaryDirectory(prefix="robot_annotate_bench_") as folder,
         publishing(groups) as publishers,
         running(suite(Path(folder), streams), Path(folder, "log")),
+        listening() as (node, announced),
     ):
         start_ns = publishers.start(WARM_UP_SECONDS + seconds)
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        node = rclpy.create_node("latency_listener")
         wrenches = node.create_subscription(
             message_class(wrench.msgtype), wrench.topic, lambda _: None, 2000, raw=True
-        )
-        announced = node.create_subscription(
-            message_class("robot_annotate/msg/Event"), "/annotate/events", lambda _: None, 100
         )
         while time.time_ns() < start_ns + (WARM_UP_SECONDS + seconds + DRAIN_SECONDS) * SECOND:
             time.sleep(0.1)
@@ -48,8 +42,6 @@ def event_latencies(groups: Sequence[Sequence[Stream]], seconds: float) -> np.nd
             for event, arrival in drain(announced):
                 events.append((event.decided.sec * SECOND + event.decided.nanosec, arrival))
         publishers.wait()
-        node.destroy_node()
-        rclpy.shutdown()
 
     # Joint states share the wrench's stamps and are sent with it, so it stands for both.
     stamps, sample_arrivals = np.array(samples).T

@@ -10,6 +10,7 @@ endurance      images and clouds lost on the cell load in five minutes; needs 20
 
 `ros2 bag record` takes part where it is on the PATH. Figures are medians of interleaved runs.
 Every process, publisher or recorder, gets the Fast DDS profile that ships.
+"heard" is the suite with a subscriber to its events.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import signal
 import subprocess
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -43,11 +45,16 @@ RECORDERS = {
     "rosbag": trial.ros2_bag,
     "baseline": trial.baseline,
     "suite": trial.suite,
+    "heard": trial.suite_with_listener,
     "recorder": trial.recorder_alone,
 }
+SUITES = ("suite", "heard")
 CPU_TARGETS = {
-    "cell": [("suite", "rosbag", 1.25), ("suite", "baseline", 0.4)],
-    "signals": [("suite", "rosbag", 1.5), ("suite", "baseline", 0.25), ("recorder", "rosbag", 0.6)],
+    "cell": [*product(SUITES, {"rosbag": 1.25, "baseline": 0.4}.items())],
+    "signals": [
+        *product(SUITES, {"rosbag": 1.5, "baseline": 0.25}.items()),
+        ("recorder", ("rosbag", 0.6)),
+    ],
 }
 MULTIPLIERS = (1, 2, 4, 6, 8, 12, 16, 24, 32)
 MAX_BEHIND_SECONDS = 0.25  # a publisher later than this did not offer the rate asked of it
@@ -76,7 +83,7 @@ def compare(
 
 def cpu(load: str, args: argparse.Namespace) -> Iterator[Row]:
     results = compare(args.recorders, load, 1, args)
-    for ours, theirs, limit in CPU_TARGETS[load]:
+    for ours, (theirs, limit) in CPU_TARGETS[load]:
         if ours in results and theirs in results:
             ratio = results[ours]["cpu"] / results[theirs]["cpu"]
             yield at_most(f"CPU, {load} load: {ours} / {theirs}", ratio, limit)

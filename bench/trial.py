@@ -7,12 +7,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import psutil
+import rclpy
 from mcap.reader import NonSeekingReader
+from rclpy.signals import SignalHandlerOptions
 
+from baseline import message_class
 from loads import SECOND, Stream
 from publish import publishing
 from side_by_side import Figures
@@ -38,6 +41,10 @@ def suite(folder: Path, streams: Sequence[Stream]) -> list[str]:
     return ["robot-annotate", "run", "-o", str(folder / "episodes"), "--start"]
 
 
+def suite_with_listener(folder: Path, streams: Sequence[Stream]) -> list[str]:
+    return suite(folder, streams)
+
+
 def recorder_alone(folder: Path, streams: Sequence[Stream]) -> list[str]:
     return [*suite(folder, streams), "--no-annotate"]
 
@@ -46,6 +53,19 @@ def suite_without_pre_roll(folder: Path, streams: Sequence[Stream]) -> list[str]
     config = folder / "config.yaml"
     config.write_text("recording: {pre_roll: 0}\n")
     return [*suite(folder, streams), "--config", str(config)]
+
+
+@contextmanager
+def listening() -> Iterator[tuple]:
+    """A node, and its subscription to the events, which makes the suite hurry."""
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    node = rclpy.create_node("listener")
+    try:
+        event = message_class("robot_annotate/msg/Event")
+        yield node, node.create_subscription(event, "/annotate/events", lambda _: None, 100)
+    finally:
+        node.destroy_node()
+        rclpy.shutdown()
 
 
 @contextmanager
@@ -121,6 +141,7 @@ def trial(recorder: Recorder, groups: Sequence[Sequence[Stream]], seconds: float
         folder = Path(name)
         with (
             publishing(groups) as publishers,
+            listening() if recorder is suite_with_listener else nullcontext(),
             running(recorder(folder, streams), folder / "log") as process,
         ):
             start_ns = publishers.start(WARM_UP_SECONDS + seconds)

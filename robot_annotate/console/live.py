@@ -57,6 +57,7 @@ class LivePage:
         live.listeners.append(self._hear)
 
     def _watch(self, batches: list[Batch]) -> None:
+        self._live.watched = bool(self._viewers)
         self._recent.extend(b for b in batches if b.topic.name in _PLOTTED[1:])
         if self._viewers and self._loop:
             cameras = (batch for batch in batches if batch.topic.type in topics.CAMERA_TYPES)

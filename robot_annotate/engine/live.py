@@ -36,7 +36,8 @@ from robot_annotate.sync.mistakes import wrong_topics
 from robot_annotate.sync.rig import resolve
 from robot_annotate.sync.signal_store import SignalStore
 
-_RECORD_EVERY_NS = 100 * MILLISECOND
+_RECORD_EVERY_NS = 200 * MILLISECOND
+_WATCH_EVERY_NS = 100 * MILLISECOND
 _STATUS_EVERY_NS = 500 * MILLISECOND
 _PAUSED_NS = 500 * MILLISECOND
 _SETTLING_NS = 3 * SECOND
@@ -62,7 +63,9 @@ class Live:
         self.recorder = self._recorder_on(output) if output else None
         self.status = Status(stamp_ns=0, state="waiting")
         self.watchers: list[Callable[[list[Batch]], object]] = []
-        """Each is given every message, raw or derived, ten times a second. None may block."""
+        """Each is given every message, raw or derived, several times a second. None may block."""
+        self.watched = False
+        """Whether a person is looking at what the watchers get."""
         self.listeners: list[Callable[[Status], object]] = []
         """Each is given every status."""
         self._reporter = Reporter(say)
@@ -117,7 +120,8 @@ class Live:
         if self.time.waiting:
             late = commands_in(b for b in self.time.expired if b.topic.name in topics.COMMANDS)
             self._refusals += (Reply(id=c.id, line=c.line[:200], message=_NO_CLOCK) for c in late)
-        if self._commands or abs(now_ns - self._recorded_ns) >= _RECORD_EVERY_NS:
+        every_ns = _WATCH_EVERY_NS if self.watched else _RECORD_EVERY_NS
+        if self._commands or abs(now_ns - self._recorded_ns) >= every_ns:
             self._recorded_ns = now_ns
             paused = self._moved_ns and now_ns - self._moved_ns > _PAUSED_NS
             self._record(final=bool(paused))
@@ -216,7 +220,9 @@ class Live:
             if flowing:
                 self._armed = False
                 recorder.auto_start_ns = min(flowing)
-            self._out += recorder.step(Step(raw, self._until_ns), derived, commands)
+            if incidents := recorder.step(Step(raw, self._until_ns), derived, commands):
+                self._out += incidents
+                self._status_ns = 0  # the operator should hear of them at once
             if final:
                 recorder.settle()
             self._publish_labels(recorder)

@@ -56,7 +56,7 @@ class Graph:
             self._node, name[1:], message_class(topic.type), topic
         )
         intake.match([(True, topic.latched)], 0)
-        self._active = list(self.intakes.values())
+        self._order()
 
     def poll(self) -> bool:
         """Look at the graph; True if anything may have changed."""
@@ -79,7 +79,8 @@ class Graph:
                     self._skipped[name] = f"{name} is not recorded: {error}"
             if thorough and intake:
                 intake.heard = False
-        self._counts, self._active = counts, list(self.intakes.values())
+        self._counts = counts
+        self._order()
         return True
 
     def drain(self) -> tuple[list[Batch], Batch | None]:
@@ -97,11 +98,15 @@ class Graph:
             wanted = topic.latched or selection.is_asked_for(self._config, name)
             if not wanted and name in self.intakes and name not in self._own:
                 self.intakes.pop(name).close()
-                self._active = list(self.intakes.values())
+                self._order()
                 self._skipped[name] = (
                     f"{name} is not recorded, as its messages are large: name it in "
                     "recording.include to record it, or in recording.exclude to hide this"
                 )
+
+    def _order(self) -> None:
+        """Images are taken first, so that the signals are as fresh as can be."""
+        self._active = sorted(self.intakes.values(), key=lambda intake: not intake.large)
 
     def _choose(self, listing: dict[str, list[str]]) -> None:
         types = {name: kinds[0] for name, kinds in listing.items()}

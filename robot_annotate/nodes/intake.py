@@ -37,7 +37,7 @@ class Intake:
         self.heard = False
         """Whether anything came since the caller last cleared this."""
         self._node, self._name, self._class = node, name, message_class
-        large = topic.type in (*topics.CAMERA_TYPES, topics.POINT_CLOUD)
+        self.large = large = topic.type in (*topics.CAMERA_TYPES, topics.POINT_CLOUD)
         self._depth = _LARGE_DEPTH if large else _SMALL_DEPTH
         self._subscriptions: dict[Delivery, Any] = {}
         self._takes: list[Any] = []

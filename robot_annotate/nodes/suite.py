@@ -28,10 +28,12 @@ from robot_annotate.nodes.services import Services
 from robot_annotate.streams.codec import decode, encode
 from robot_annotate.streams.typestore import own_topic
 
-_DRAIN_EVERY_S = 0.015
-_DRAIN_TO_RECORD_EVERY_S = 0.05
-"""With no events to be prompt about, fewer and larger drains are cheaper."""
-_POLL_EVERY_S = 0.1
+_PROMPT_EVERY_S = 0.013
+"""Between drains, while another node is waiting for events or frames."""
+_ANNOTATE_EVERY_S = 0.03
+_RECORD_EVERY_S = 0.05
+"""Fewer and larger drains are cheaper, and what is recorded is the same."""
+_POLL_EVERY_S = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +69,10 @@ def run_suite(
         gc.collect()
         _reuse_large_blocks()
         gc.freeze()
-        period_s = _DRAIN_EVERY_S if options.annotate else _DRAIN_TO_RECORD_EVERY_S
         while not stop.is_set():
             began = time.monotonic()
             suite.tick(began)
-            time.sleep(max(began + period_s - time.monotonic(), 0.001))
+            time.sleep(max(began + suite.period_s - time.monotonic(), 0.001))
     return not (live.recorder and any(each.sink.error for each in live.recorder.ended))
 
 
@@ -80,6 +81,7 @@ class _Suite:
         self._node, self._live = node, live
         self._graph = Graph(node, live.config, everything=live.recorder is not None)
         self._polled = self._diagnosed = 0.0
+        self.period_s = _RECORD_EVERY_S
         published = list(topics.DERIVED if live.annotator else ())
         if live.recorder:
             published += topics.STATUS, topics.TAGS, topics.SEGMENTS, topics.INCIDENTS
@@ -115,7 +117,12 @@ class _Suite:
             if intake.heard and live.recorder and intake.topic.name not in topics.OWN_TYPES:
                 live.recorder.health.count(intake.topic, intake.take_counts())
         if live.annotator:
-            live.annotator.hurry_frames(self._publishers[topics.FRAMES].get_subscription_count())
+            frames, events = (
+                self._publishers[name].get_subscription_count()
+                for name in (topics.FRAMES, topics.EVENTS)
+            )
+            live.annotator.hurry_frames(frames)
+            self.period_s = _PROMPT_EVERY_S if frames or events else _ANNOTATE_EVERY_S
         if graph.poll():
             live.time.told = self._node.get_parameter("use_sim_time").value
             live.time.offered = graph.has_clock

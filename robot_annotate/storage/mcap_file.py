@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 import mmap
 import os
+from bisect import bisect_left, bisect_right
 from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,6 +24,8 @@ from robot_annotate.streams.samples import Times
 _FIRST_READ = 512
 _MAPPED_ABOVE = 512 << 10
 _RESIDENT = 96 << 20
+_POPULATE_READ = 22
+"""Maps a range at once, at half the cost of a fault for every few pages."""
 _SHARED_ABOVE = 4096
 """Payloads of this mean size are views of their chunk; smaller ones are cheaper as copies."""
 
@@ -72,6 +76,10 @@ class McapFile(BagFile):
                     )
                     data = memoryview(mapped)[chunk.offset : chunk.offset + chunk.size]
                     mapped.madvise(mmap.MADV_DONTNEED, 0, max(chunk.offset - _RESIDENT, 1))
+                    if channels.issuperset(chunk.indexes):
+                        with suppress(OSError):  # before Linux 5.14
+                            page = chunk.offset - chunk.offset % mmap.PAGESIZE
+                            mapped.madvise(_POPULATE_READ, page, chunk.offset + chunk.size - page)
                 yield chunk.start_ns, self._batches(data, channels)
 
     def during(self, begin_ns: int, end_ns: int) -> McapFile:
@@ -155,14 +163,14 @@ class McapFile(BagFile):
         source: Payload = (
             memoryview(data) if len(data) > _SHARED_ABOVE * len(heads) else bytes(data)
         )
-        ends = offsets + heads["length"].astype(np.int64) + RECORD.size
         batches = []
-        for channel in sorted(channels.intersection(heads["channel"].tolist())):
-            rows = np.flatnonzero(heads["channel"] == channel)
-            rows = rows[heads["log_time"][rows].argsort(kind="stable")]
-            spans = zip(
-                (offsets[rows] + MESSAGE.itemsize).tolist(), ends[rows].tolist(), strict=True
-            )
+        order = np.lexsort((heads["log_time"], heads["channel"]))
+        owners, times = heads["channel"][order].tolist(), heads["log_time"][order]
+        begins = (offsets + MESSAGE.itemsize)[order].tolist()
+        ends = (offsets + heads["length"].astype(np.int64) + RECORD.size)[order].tolist()
+        for channel in sorted(channels.intersection(owners)):
+            rows = slice(bisect_left(owners, channel), bisect_right(owners, channel))
+            spans = zip(begins[rows], ends[rows], strict=True)
             payloads: list[Payload] = [source[begin:end] for begin, end in spans]
-            batches.append(Batch(self._topics[channel], heads["log_time"][rows], payloads))
+            batches.append(Batch(self._topics[channel], times[rows], payloads))
         return batches
