@@ -24,6 +24,7 @@ from robot_annotate.sync.frames import FrameSync
 from robot_annotate.sync.matchers import MatcherFactory
 from robot_annotate.sync.mistakes import named_topics
 from robot_annotate.sync.rig import Rig, resolve
+from robot_annotate.sync.rivals import rival_sources
 from robot_annotate.sync.signal_store import Decoded, SignalStore
 
 _HISTORY_NS = 12 * SECOND
@@ -62,7 +63,7 @@ class Pipeline:
         self._setup: Config | None = None
         self._announced = True
         self._until_ns: int | None = None
-        self._forgotten_ns = 0
+        self._reviewed_ns = 0
 
     def announce(self, topic: Topic) -> None:
         """Say that a topic exists, so that the choice among topics need not wait for their data."""
@@ -78,7 +79,7 @@ class Pipeline:
         out = Annotations()
         if self._until_ns is None:
             firsts = (int(batch.received_ns[0]) for batch in step.batches)
-            self._until_ns = min(firsts, default=step.until_ns)
+            self._until_ns = self._reviewed_ns = min(firsts, default=step.until_ns)
         if self._announced:
             self._announced = False
             self._resolve(self._until_ns, out)
@@ -91,8 +92,9 @@ class Pipeline:
             for piece in step.cut({time + after for time in novelties for after in (0, 1)}):
                 decoded = self.store.decode(piece.batches)
                 self._advance(decoded, piece.until_ns, out, novel=piece.until_ns - 1 in novelties)
-        if step.until_ns > self._forgotten_ns + SECOND:
-            self._forgotten_ns = step.until_ns
+        if step.until_ns > self._reviewed_ns + SECOND // 2:
+            out.incidents += rival_sources(self.store, self._reviewed_ns, step.until_ns)
+            self._reviewed_ns = step.until_ns
             self.store.forget(step.until_ns - _HISTORY_NS)
         if len(out.events) > 1:
             out.events.sort(key=lambda event: (event.received_ns, event.stamp_ns, event.arm))

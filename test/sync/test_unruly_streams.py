@@ -16,15 +16,18 @@ from constructed_streams import (
     config,
     flange_poses,
     frames_of,
+    header,
     images,
     instants,
     joined,
     joint_states,
     robot,
     run,
+    stream,
     time_error,
     wrenches,
 )
+from robot_annotate.model import topics
 from robot_annotate.model.messages import merged
 from robot_annotate.model.time import MILLISECOND, SECOND
 
@@ -158,6 +161,17 @@ def test_publishers_that_share_joint_states_are_merged_by_name():
     assert_on_time(frames)
     effort = frames.arms["arm"].effort
     assert np.isfinite(effort[:, :2]).all() and np.isnan(effort[:, 2]).all()
+
+
+@pytest.mark.parametrize("rate", [10, 250])
+def test_two_publishers_of_one_joint_are_reported(rate):
+    def zero(stamp, _):
+        return header(stamp), ["elbow"], np.zeros(1), *[np.empty(0)] * 2
+
+    rival = stream("/joint_states", topics.JOINT_STATE, zero, instants(rate + 1), latency_ms=3)
+    (detail,) = {incident.detail for incident in run(robot(rival=rival)).incidents}
+    assert detail.startswith("elbow leap")
+    assert not run(robot()).incidents
 
 
 def test_joint_order_and_count_may_change_with_every_message():

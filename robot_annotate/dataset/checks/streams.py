@@ -32,6 +32,7 @@ _STILL = 0.02
 _TRIM = "trim that part in `robot-annotate review`, or reject the episode"
 _REPORTED = {
     "undecodable": "find the publisher that sends them",
+    "sources": "record it again, with one publisher for each joint",
     "fault": "report it, and replay the episode once it is fixed",
     "lost": "run `robot-annotate doctor` on the robot",
     "overflow": "record to a faster disk",
