@@ -38,14 +38,20 @@ def read_claims(folder: Path) -> Claims | None:
     """None if the folder has no usable metadata.yaml."""
     try:
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        bag = yaml.load((folder / NAME).read_bytes(), loader)[_ROOT]
+        # Making values of all its topics would take half the time of opening an episode.
+        bag = _fields(_fields(yaml.compose((folder / NAME).read_bytes(), loader))[_ROOT])
+        mode = bag.get("compression_mode")
         return Claims(
-            [Path(path).name for path in bag["relative_file_paths"]],
-            int(bag["message_count"]),
-            str(bag.get("compression_mode")).lower() == "message",
+            [Path(path.value).name for path in bag["relative_file_paths"].value],
+            int(bag["message_count"].value),
+            mode is not None and mode.value.lower() == "message",
         )
-    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
+    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError):
         return None
+
+
+def _fields(mapping: Any) -> dict[str, Any]:
+    return {key.value: value for key, value in mapping.value}
 
 
 def write_metadata(folder: Path, files: Sequence[FileSummary]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from robot_annotate.model.annotations import CLIP, PRIMITIVE, TIERS
 from robot_annotate.model.episode import Clip
 from robot_annotate.storage.episode import Episode
 
+_GROUP_BYTES = 16 << 20
 _SCHEMAS = {
     "episodes": "name uuid split start_ns end_ns task instruction paraphrases outcome reason "
     "context",
@@ -53,20 +54,22 @@ class Parquet(Format):
         tables = {name: _table(name, msgspec.to_builtins(own)) for name, own in rows.items()}
         for name, table in (tables | {"frames": _frames(episode, clip)}).items():
             numbered = table.add_column(0, "episode", pa.array(np.full(len(table), item.number)))
-            pq.write_table(numbered, item.scratch(name))
+            with pa.ipc.new_stream(str(item.scratch(name)), numbered.schema) as scratch:
+                scratch.write_table(numbered)
         return {}
 
     def finish(self, stage: Path, items: Sequence[Item], part: Callable[[Item], Part]) -> Part:
         for name in (*_SCHEMAS, "frames"):
+            paths = [item.scratch(name) for item in items]
             schema = pa.schema([])
-            for item in items:
-                schema = pa.unify_schemas([schema, pq.read_schema(item.scratch(name))])
+            for path in paths:
+                schema = pa.unify_schemas([schema, _read(path).schema])
             with self._writer(stage, name, schema) as writer:
-                for item in items:
-                    parts = [schema.empty_table(), pq.read_table(item.scratch(name))]
-                    writer.write_table(
-                        self._safe(pa.concat_tables(parts, promote_options="default"))
+                for group in _row_groups(paths):
+                    whole = pa.concat_tables(
+                        [schema.empty_table(), *group], promote_options="default"
                     )
+                    writer.write_table(self._safe(whole.combine_chunks()))
         return {}
 
     def _writer(self, stage: Path, name: str, schema: pa.Schema) -> Any:
@@ -88,6 +91,22 @@ class Csv(Parquet):
                 text = pc.replace_substring_regex(table[place], r"^([=+\-@\t\r])", r"'\1")
                 table = table.set_column(place, field, text)
         return table
+
+
+def _read(path: Path) -> pa.Table:
+    with pa.ipc.open_stream(path.read_bytes()) as scratch:
+        return scratch.read_all()
+
+
+def _row_groups(paths: Sequence[Path]) -> Iterator[list[pa.Table]]:
+    """Short episodes share one: a row group each would be slow to write and to query."""
+    group, size = [], 0
+    for path in paths:
+        group.append(_read(path))
+        size += path.stat().st_size
+        if size > _GROUP_BYTES or path == paths[-1]:
+            yield group
+            group, size = [], 0
 
 
 def _table(name: str, rows: list[dict[str, Any]]) -> pa.Table:
@@ -124,7 +143,7 @@ def _frames(episode: Episode, clip: Clip) -> pa.Table:
         groups["opening"] = ("gripper",), arm.gripper[:, None]
         for key, (parts, values) in groups.items():
             for part, column in zip(parts, values.T, strict=True):
-                columns[f"{key}.{name}.{part}"] = pa.array(column, mask=np.isnan(column))
+                columns[f"{key}.{name}.{part}"] = pa.array(column, from_pandas=True)
         for state, kinds in STATES.items():
             unseen = np.full(len(times), kinds[0] in episode.unobservable.get(name, {}))
             columns[f"{state}.{name}"] = pa.array(
