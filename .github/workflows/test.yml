@@ -32,7 +32,8 @@ jobs:
         distro: [humble, jazzy, kilted]
     container:
       image: ros:${{ matrix.distro }}-ros-base
-      options: --shm-size 1g # Fast DDS carries images through shared memory
+      # Fast DDS carries images through shared memory; the tests of a full disk mount one.
+      options: --shm-size 1g --privileged
     defaults:
       run:
         shell: bash
@@ -44,6 +45,12 @@ jobs:
           apt-get install --yes python3-venv "ros-$ROS_DISTRO-nav-msgs"
           rosdep update --rosdistro "$ROS_DISTRO"
           rosdep install --from-paths . --ignore-src --default-yes
+      - name: Install a browser # Ubuntu's own is a snap, which cannot run here
+        run: |
+          python3 -m venv /opt/playwright
+          /opt/playwright/bin/pip install playwright
+          PLAYWRIGHT_BROWSERS_PATH=/opt/browsers /opt/playwright/bin/playwright install --with-deps chromium
+          ln -s "$(find /opt/browsers -type f -name chrome -print -quit)" /usr/local/bin/chromium
       - name: Build and test
         run: |
           # shellcheck source=/dev/null
@@ -52,6 +59,6 @@ jobs:
             scripts/test -rfEs
             scripts/test -rfEs test/test_packaging.py
           } | tee tests.log
-      - name: Check that nothing skipped for want of ROS
+      - name: Check that nothing skipped, but for want of downloads
         run: |
-          ! grep -E '^SKIPPED [^:]*:[0-9:]* .*(ROS|rclpy|ros2|colcon|launch|message_filters|tf2|tf_transformations|_msgs|robot_annotate\.(msg|srv))' tests.log
+          ! grep '^SKIPPED' tests.log | grep -vE 'public recordings|scripts/test-models'

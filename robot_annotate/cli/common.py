@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from robot_annotate.model.findings import Finding
     from robot_annotate.storage.episode import Episode
 
+T = TypeVar("T")
 config_option = click.option(
     "-c",
     "--config",
@@ -70,25 +71,31 @@ def print_finding(finding: Finding, when: str = "", indent: str = "") -> None:
         click.echo(f"{indent}{'':26}-> {printable(finding.advice)}")
 
 
+def each_read(read: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T]:
+    """What can be read. A path that cannot is named, and fails the command at the end."""
+    failed = False
+    for path in paths:
+        try:
+            yield read(path)
+        except AnnotateError as error:
+            failed = True
+            warn(str(error), "error")
+    if failed:
+        sys.exit(1)
+
+
 def each_episode(paths: Iterable[Path]) -> Iterator[Episode]:
-    """Every episode at or below some paths. One that is bad is named, and fails the command."""
+    """Every episode at or below some paths, followed by its warnings."""
     from robot_annotate.storage.episode import Episode
     from robot_annotate.storage.folders import find_episodes
 
-    failed = False
-    for path in paths:
-        folders = find_episodes(path)
-        if not folders:
-            raise AnnotateError(f"there is no episode in {path}")
-        for folder in folders:
-            try:
-                episode = Episode(folder)
-            except AnnotateError as error:
-                failed = True
-                warn(str(error), "error")
-                continue
-            yield episode
-            for warning in episode.warnings:
-                warn(f"{episode.name}: {warning}")
-    if failed:
-        sys.exit(1)
+    def folders() -> Iterator[Path]:
+        for path in paths:
+            if not (found := find_episodes(path)):
+                raise AnnotateError(f"there is no episode in {path}")
+            yield from found
+
+    for episode in each_read(Episode, folders()):
+        yield episode
+        for warning in episode.warnings:
+            warn(f"{episode.name}: {warning}")

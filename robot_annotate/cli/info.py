@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from robot_annotate.cli.common import json_option, print_json, print_table, say, warn
+from robot_annotate.cli.common import each_read, json_option, print_json, print_table, say, warn
 from robot_annotate.errors import AnnotateError
 
 if TYPE_CHECKING:
@@ -27,24 +26,19 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
     bags = [bag for path in paths for bag in find_bags(path)]
     if not bags:
         raise AnnotateError(f"there is no episode or bag in {', '.join(map(str, paths))}")
-    failed, rows = False, []
-    for path in bags:
-        try:
-            facts = _describe(path)
-        except AnnotateError as error:
-            failed = True
-            warn(str(error), "error")
-            continue
-        if as_json:
-            print_json(facts)
-        elif len(bags) == 1:
-            _print_whole(facts)
-        else:
-            rows.append(_row(facts))
-        for warning in facts["warnings"]:
-            warn(f"{path}: {warning}")
-    print_table(rows)
-    sys.exit(failed)
+    rows = []
+    try:
+        for facts in each_read(_describe, bags):
+            if as_json:
+                print_json(facts)
+            elif len(bags) == 1:
+                _print_whole(facts)
+            else:
+                rows.append(_row(facts))
+            for warning in facts["warnings"]:
+                warn(f"{facts['path']}: {warning}")
+    finally:
+        print_table(rows)
 
 
 def _describe(path: Path) -> dict[str, Any]:

@@ -99,18 +99,14 @@ class EpisodeView:
         return {name: getattr(episode, name) for name in facts} | {
             "version": len(episode.edits),
             "segments": [
-                asdict(s)
-                | {
-                    "start": self.seconds(s.start_ns),
-                    "end": self.seconds(s.end_ns or episode.end_ns),
-                }
+                self._timed(s, s.start_ns, "tier", "label", "known")
+                | {"end": self.seconds(s.end_ns or episode.end_ns)}
                 for s in episode.segments
             ],
             "events": [
-                asdict(e) | {"start": self.seconds(e.stamp_ns), "brief": e.brief()}
-                for e in episode.events
+                self._timed(e, e.stamp_ns, "type") | {"brief": e.brief()} for e in episode.events
             ],
-            "tags": [asdict(tag) | {"start": self.seconds(tag.stamp_ns)} for tag in episode.tags],
+            "tags": [self._timed(t, t.stamp_ns, "verb", "label", "text") for t in episode.tags],
             "clips": [
                 {"start": self.seconds(c.start_ns), "outcome": c.outcome} for c in episode.clips
             ],
@@ -147,6 +143,10 @@ class EpisodeView:
         )
         cloud = cloud[:: len(cloud) // _MOST_POINTS + 1]
         return (cloud if placed is None else shapes.moved(placed, cloud)).astype("<f4").tobytes()
+
+    def _timed(self, item: object, start_ns: int, *fields: str) -> dict[str, Any]:
+        shown = {name: getattr(item, name) for name in ("id", "arm", "source", *fields)}
+        return shown | {"start": self.seconds(start_ns)}
 
     def _drawn(self, label: Label) -> dict[str, Any]:
         ink = colour(label.category)
@@ -188,7 +188,12 @@ class EpisodeView:
         return arms
 
     def _plot(self, times: Times, values: Floats) -> dict[str, Any] | None:
-        every = len(times) // _MOST_PLOTTED + 1
         if not np.isfinite(values).any():
             return None
-        return {"times": self.seconds(times[::every]), "lines": values[::every].T.round(3).tolist()}
+        # Of samples too many to show, the one that stands out most, so that no impact is hidden.
+        every = len(times) // _MOST_PLOTTED + 1
+        known = np.nan_to_num(values)
+        apart = np.abs(known - np.median(known, axis=0)).sum(axis=1)
+        runs = np.pad(apart, (0, -len(apart) % every)).reshape(-1, every)
+        rows = np.arange(len(runs)) * every + runs.argmax(axis=1)
+        return {"times": self.seconds(times[rows]), "lines": values[rows].T.round(3).tolist()}

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cache, cached_property
 from operator import attrgetter
-from os.path import commonpath
 
 import numpy as np
 from msgspec.structs import replace
 
-from robot_annotate.dataset.signals import Nearest, Transforms, times_of
-from robot_annotate.model import topics
+from robot_annotate.dataset.perceived import Perceived
+from robot_annotate.dataset.signals import Transforms, times_of
 from robot_annotate.model.episode import Clip
 from robot_annotate.model.frames import Floats, Mask, Times
 from robot_annotate.model.labels import Label
@@ -22,7 +20,7 @@ from robot_annotate.spatial import perception, shapes
 from robot_annotate.spatial.calibration import camera_for
 from robot_annotate.spatial.camera import Camera, info_topic
 from robot_annotate.spatial.robot_labels import ArmLabels
-from robot_annotate.spatial.tracks import Tracker, between_keyframes, keyframes_of
+from robot_annotate.spatial.tracks import between_keyframes, keyframes_of
 from robot_annotate.storage import journal
 from robot_annotate.storage.episode import Episode
 from robot_annotate.streams.clouds import points
@@ -45,14 +43,14 @@ class Scene:
         images = [name for name in config.cameras or () if counts[name]]
         self.cameras = [name for name in images if not perception.is_mask(name)]
         self.lidars = [name for name in config.lidars or () if counts[name]]
-        self._masks = [name for name in images if perception.is_mask(name)]
         self.messages = episode.messages
         self.times = cache(self._times)
         self.camera = cache(self._camera)
         self.problems: dict[str, str] = {}
         """Why a camera gets no projected labels, for those asked about so far."""
         self._tolerance_ns = to_ns(config.sync.tolerance)
-        self._by_stamp = cache(lambda topic: Nearest(self.messages(topic).stamp_ns))
+        masks = [name for name in images if perception.is_mask(name)]
+        self._perceived = Perceived(episode, self.cameras, masks, self.problems)
         self._arms: dict[str, ArmLabels] = {}
         self._arms_of: object = None
 
@@ -95,8 +93,8 @@ class Scene:
         if camera:
             for arm in self.arms.values():
                 derived += arm.in_camera(topic, camera, stamps, times)
-        for stamp_ns in stamps.tolist() if self._masks else ():
-            derived += self._regions(topic, stamp_ns)
+        for stamp_ns in stamps.tolist() if self._perceived.masks else ():
+            derived += self._perceived.regions(topic, stamp_ns)
         by_stamp: dict[int, list[Label]] = {}
         for label in self._edited(derived):
             if label.topic == topic:
@@ -220,7 +218,7 @@ class Scene:
     def _edited(self, derived: list[Label]) -> list[Label]:
         recorded = self.episode.recorded_labels
         # An episode with labels baked in has no need of them derived again.
-        originals = recorded or [*derived, *self._detections]
+        originals = recorded or [*derived, *self._perceived.detections]
         return journal.Edited("label", originals, journal.in_force(self.episode.edits)).items
 
     def _projections(
@@ -239,61 +237,6 @@ class Scene:
                 if np.isfinite(outline := camera.project(ends)[0]).all():
                     label.attributes["corners"] = outline.round(2).ravel().tolist()
                 yield label
-
-    @cached_property
-    def _detections(self) -> list[Label]:
-        labels: list[Label] = []
-        for name, topic in self.episode.bag.topics.items():
-            if topic.type not in topics.DETECTION_TYPES:
-                continue
-            messages, tracker = self.messages(name), Tracker(f"{name.strip('/')}/")
-            for row in range(len(messages)):
-                with suppress(ValueError, AttributeError):
-                    found = tracker.follow(perception.detections(messages[row]))
-                    placed = (self._on_its_image(name, label) for label in found)
-                    labels += (
-                        replace(label, id=f"{name}/{row}/{n}")
-                        for n, label in enumerate(placed)
-                        if label
-                    )
-        return labels
-
-    def _on_its_image(self, source: str, label: Label) -> Label | None:
-        if label.shape == "cuboid":
-            return label
-        topic = self._camera_of(source, label.frame_id)
-        if topic is None:
-            self.problems[source] = f"it is unclear which camera {source} is of: set its frame_id"
-            return None
-        stamp_ns = self._nearest_stamp(topic, label.stamp_ns)
-        if abs(stamp_ns - label.stamp_ns) > self._tolerance_ns:
-            return None
-        return replace(label, topic=topic, stamp_ns=stamp_ns, frame_id="")
-
-    def _nearest_stamp(self, topic: str, stamp_ns: int) -> int:
-        return self.messages(topic).stamp_ns.item(self._by_stamp(topic).row(stamp_ns))
-
-    def _camera_of(self, source: str, frame_id: str) -> str | None:
-        """The camera in that frame, the nearest by name first; or the only one there is."""
-        same = [name for name in self.cameras if self.messages(name).frame_id == frame_id]
-        fits = same or (self.cameras if len(self.cameras) == 1 and not frame_id else [])
-        return max(
-            fits, key=lambda n: ("depth" not in n, len(commonpath([n, source]))), default=None
-        )
-
-    def _regions(self, topic: str, stamp_ns: int) -> Iterator[Label]:
-        names = {e.value: name for name, e in self.episode.ontology.objects.items() if e.value}
-        for source in self._masks:
-            masks = self.messages(source)
-            row = self._by_stamp(source).row(stamp_ns)
-            if self._camera_of(source, masks.frame_id) != topic:
-                continue
-            own = self._nearest_stamp(topic, masks.stamp_ns.item(row)) == stamp_ns
-            if own and abs(masks.stamp_ns.item(row) - stamp_ns) <= self._tolerance_ns:
-                with suppress(ValueError):
-                    image = pixels(masks.topic.type, masks.raw(row))
-                    found = perception.regions(source, image, stamp_ns, names)
-                    yield from (replace(label, topic=topic) for label in found)
 
 
 def _seen_in(solid: Label, topic: str, stamp_ns: int, shape: str, values: list[float]) -> Label:

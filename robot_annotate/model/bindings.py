@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from robot_annotate.model.config import Section, TopicName
 
-Gesture = Literal["press", "double", "hold"]
 TALK = "talk"
 """Not a command: it listens for one."""
 

@@ -36,6 +36,7 @@ export function surface(canvas, font = 12) {
 }
 
 export function write(pen, text, x, y, colour, room = Infinity) {
+  if (room < 5) return;
   if (pen.measureText(text).width > room) {
     const fit = Math.floor((text.length * room) / pen.measureText(text).width) - 1;
     text = fit > 1 ? `${text.slice(0, fit)}…` : "";

@@ -4,11 +4,11 @@ import { $, INK, block, clock, eventColour, plot, stroke, surface, write } from 
 import { enqueue, now, on, say, seek } from "./session.js";
 import { moveEdge, selected, snapped, titleOf, tracks } from "./tracks.js";
 
-const [GUTTER, RULER, ROW, GRAB] = [104, 20, 24, 7];
+const [GUTTER, RULER, ROW, GRAB, CROWDED] = [104, 20, 24, 7, 4];
 const canvas = $("timeline");
-let span = [0, 1], drag = null, tracksTop = 0, plots = null;
+let span = [0, 1], drag = null, tracksTop = 0, plots = null, wide = 0;
 
-const room = () => canvas.clientWidth - GUTTER - 8;
+const room = () => wide - GUTTER - 8;
 const xOf = (time) => GUTTER + ((time - span[0]) / (span[1] - span[0])) * room();
 const timeOf = (x) => span[0] + ((x - GUTTER) / room()) * (span[1] - span[0]);
 
@@ -32,6 +32,7 @@ function draw() {
   tracksTop = RULER + signals().reduce((sum, signal) => sum + signal.height, 0);
   canvas.style.height = `${tracksTop + rows.length * ROW + 6}px`;
   const { pen, width, height } = surface(canvas);
+  wide = width;
   plots ??= drawPlots(pen, width, height);
   pen.drawImage(plots, 0, 0, width, plots.height / devicePixelRatio);
   rows.forEach((row, index) => {
@@ -78,9 +79,15 @@ function drawPlots(pen, width, height) {
 
 function drawTrack(pen, { kind, items, tier }, top, chosen) {
   if (tier === "clip" && !items.length) block(pen, xOf(0), xOf(now.episode.duration), top, ROW, "all", "#232c39");
+  const [scale, drawn] = [room() / (span[1] - span[0]), new Map()];
+  const isSparse = items.filter(({ start }) => span[0] <= start && start <= span[1]).length * 2 * CROWDED < room();
   items.forEach((item, index) => {
     if (item.start > span[1] || (item.end ?? item.start + 5) < span[0]) return;
-    const [left, isChosen] = [xOf(item.start), item.id === chosen?.id];
+    // A long episode has many to a pixel: of each kind, one in every few pixels will do.
+    const [isChosen, reach] = [item.id === chosen?.id, (item.end ?? item.start) * scale];
+    if (!isChosen && reach - drawn.get(titleOf(item)) < CROWDED) return;
+    drawn.set(titleOf(item), reach);
+    const left = xOf(item.start);
     if (kind === "segment") {
       const outcome = tier === "clip" && now.notes.clips[index]?.outcome?.result;
       const title = tier === "clip" ? [item.label || `part ${index + 1}`, outcome].filter(Boolean).join(": ") : item.label + (item.known ? "" : " ?");
@@ -89,7 +96,7 @@ function drawTrack(pen, { kind, items, tier }, top, chosen) {
       return;
     }
     const colour = kind === "event" ? eventColour(item.type) : INK.blue;
-    if (kind === "event") stroke(pen, [[left, RULER], [left, tracksTop]], `${colour}70`);
+    if (kind === "event" && isSparse) stroke(pen, [[left, RULER], [left, tracksTop]], `${colour}70`);
     stroke(pen, [[left, top + 3], [left, top + ROW - 3]], isChosen ? INK.text : colour, isChosen ? 5 : 3);
     // Events often coincide, so their names take turns on two lines.
     const [next, y] = kind === "event" ? [items[index + 2], top + 6 + (index % 2) * 12] : [items[index + 1], top + ROW / 2];

@@ -6,7 +6,10 @@ const EVENTS = ["contact_start", "contact_end", "grasp", "grasp_stable", "grasp_
 const TOUCHING_S = 0.002;
 const NEAR_S = 0.25;
 
-export function tracks() {
+const known = new WeakMap();
+export const tracks = () => known.get(now.notes) ?? known.set(now.notes, rowsOfNotes()).get(now.notes);
+
+function rowsOfNotes() {
   const { segments, events, tags } = now.notes;
   const arms = Object.keys(now.episode.arms);
   const rows = ["task", "subtask", "action", "primitive"].flatMap((tier) => {
