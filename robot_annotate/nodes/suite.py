@@ -28,7 +28,7 @@ from robot_annotate.nodes.services import Services
 from robot_annotate.streams.codec import decode, encode
 from robot_annotate.streams.typestore import own_topic
 
-_PROMPT_EVERY_S = 0.013
+_PROMPT_EVERY_S = 0.012
 """Between drains, while another node is waiting for events or frames."""
 _ANNOTATE_EVERY_S = 0.03
 _RECORD_EVERY_S = 0.05

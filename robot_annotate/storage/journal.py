@@ -111,6 +111,8 @@ class Edited(Generic[T]):
         self._items: dict[str, T] = {item.id: item for item in originals}
         self._known = set(self._items)
         self._renamed: dict[str, str] = {}
+        # A label is of one image, and the next image's is another.
+        self._slack_ns = 0 if kind == "label" else _SAME_MOMENT_NS
         self.orphans: list[Change] = []
         """Changes whose target no longer exists."""
         for change in (change for edit in edits for change in edit.changes):
@@ -146,7 +148,7 @@ class Edited(Generic[T]):
                 for other in others
                 if (other.type, other.arm) == (target.type, target.arm)
             )
-            if apart_ns > _SAME_MOMENT_NS:
+            if apart_ns > self._slack_ns:
                 raise LookupError(target.id)
             self._renamed[target.id] = key
         return self._renamed[target.id]

@@ -1,4 +1,5 @@
 import json
+import shutil
 from ctypes.util import find_library
 
 import numpy as np
@@ -15,8 +16,9 @@ from perceived import SCENE, detections, episode_with, filmed, true_cuboids
 from robot_annotate import Label, Scene, check_episode, find_episodes, open_episode
 from robot_annotate.dataset.coco_import import _unpacked
 from robot_annotate.dataset.prelabel import Proposal, prelabel
+from robot_annotate.model.episode import Change
 from robot_annotate.spatial.shapes import decode_mask, encode_mask
-from robot_annotate.storage.journal import added
+from robot_annotate.storage.journal import added, target_of
 from support import SAMPLE, cli, json_lines
 
 CUBE = [0.52, -0.17, 0.025, 0, 0, 0.125, 0.992, 0.05, 0.05, 0.05]
@@ -225,3 +227,11 @@ def test_a_models_labels_are_marked_and_its_doubts_lead_the_queue(episodes):
     }
     assert prelabel(episode, brightest, "glints", 0.3) == 0
     assert json_lines("find", episodes, "--rank", "uncertain")[0]["confidence"] == 0.31
+
+
+def test_deleting_a_derived_label_leaves_the_next_images_alone(sample_episodes, tmp_path):
+    episode = open_episode(shutil.copytree(sample_episodes[0], tmp_path / "copy"))
+    (gripper, *_), following = Scene(episode).in_image(SCENE, [5, 6])
+    episode.edit("ada", [Change("delete", "label", target_of(gripper))])
+    assert gripper not in Scene(episode).in_image(SCENE, [5])[0]
+    assert Scene(episode).in_image(SCENE, [6]) == [following]

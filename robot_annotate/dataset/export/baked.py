@@ -71,7 +71,9 @@ class Baked(Format):
 def _latched(bag: Bag, kept: set[str], time_ns: int) -> list[Batch]:
     """What still held at a time. Of a topic that keeps repeating it, the last moments will do."""
     latched, recent_ns = Latched(), time_ns - _RECENT_NS
-    rare = {name for name in kept if bag.topics[name].latched and bag.counts[name] < _RARE}
+    repeating = (topics.MODEL, *(n for n in kept if bag.topics[n].type == topics.CAMERA_INFO))
+    rare = {name for name in kept if bag.topics[name].latched or name == topics.INCIDENTS}
+    rare -= {name for name in repeating if bag.counts[name] > _RARE}
     for names, begin_ns, end_ns in ((rare, -NEVER, recent_ns), (kept, recent_ns, time_ns)):
         for step in bag.during(begin_ns, end_ns).steps(names):
             latched.update(within(step.batches, begin_ns, end_ns))
