@@ -16,7 +16,7 @@ from robot_annotate.dataset.export.format import Format, Item, Part, short_names
 from robot_annotate.dataset.export.overlays import overlay
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.model import topics
-from robot_annotate.model.annotations import CLIP, TIERS, Event, Segment, Tag
+from robot_annotate.model.annotations import CLIP, TIERS, Event, Segment, Tag, between
 from robot_annotate.model.episode import Clip
 from robot_annotate.model.labels import Label
 from robot_annotate.model.messages import Batch, merged, within
@@ -103,7 +103,7 @@ def _notes(episode: Episode, clip: Clip) -> Iterator[Batch]:
             )
         )
     segments = (at(s, s.start_ns) for s in clip.cut(episode.segments) if s.tier != CLIP)
-    events = (at(event, event.decided_ns) for event in episode.events if inside(event.stamp_ns))
+    events = (at(e, e.decided_ns) for e in between(episode.events, clip.start_ns, clip.end_ns))
     yield from encode_batch(topics.TAGS, (at(tag, tag.stamp_ns) for tag in tags))
     yield from encode_batch(topics.SEGMENTS, segments)
     yield from encode_batch(topics.EVENTS, events)

@@ -12,7 +12,7 @@ import numpy as np
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.dataset.signals import Nearest
-from robot_annotate.model.annotations import CLIP
+from robot_annotate.model.annotations import CLIP, between
 from robot_annotate.model.episode import Clip
 from robot_annotate.model.frames import Times
 from robot_annotate.model.labels import Label
@@ -154,7 +154,7 @@ class _Document:
             return {"frame_intervals": [{"frame_start": first, "frame_end": last}]}
 
         segments = (s for s in clip.cut(episode.segments) if s.tier != CLIP)
-        events = (e for e in episode.events if clip.start_ns <= e.stamp_ns < clip.end_ns)
+        events = between(episode.events, clip.start_ns, clip.end_ns)
         links = {tag.label: tag.text for tag in episode.tags if tag.verb == "link"}
         return {
             "metadata": {"schema_version": "1.0.0", "name": name, "comment": clip.instruction},

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.export.timeline import POSE_AXES, STATES, WRENCH_AXES, during, labels_at
-from robot_annotate.model.annotations import CLIP, PRIMITIVE, TIERS
+from robot_annotate.model.annotations import CLIP, PRIMITIVE, TIERS, between
 from robot_annotate.model.episode import Clip
 from robot_annotate.storage.episode import Episode
 
@@ -47,7 +47,7 @@ class Parquet(Format):
         }
         rows = {
             "episodes": [about],
-            "events": [event for event in episode.events if inside(event.stamp_ns)],
+            "events": between(episode.events, clip.start_ns, clip.end_ns),
             "segments": [s for s in clip.cut(episode.segments) if s.tier != CLIP],
             "tags": [tag for tag in episode.tags if inside(tag.stamp_ns)],
         }
