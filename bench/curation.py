@@ -27,7 +27,7 @@ import faults as planted
 from loads import streams_of, write_bag
 from offline import COMMAND, TWO_GIGABYTES_SECONDS, compare
 from robot_annotate import check_episode, export, open_episode, replay
-from robot_annotate.streams.images import pixels
+from robot_annotate.codec.images import pixels
 from side_by_side import (
     Row,
     at_least,

@@ -20,7 +20,7 @@ from tqdm import tqdm
 import robot_annotate
 from bench import threshold_baseline
 from bench.scoring import TOLERANCE_MS, Record, Score, failed_windows
-from robot_annotate.model.annotations import PRIMITIVE
+from robot_annotate.core.annotations import PRIMITIVE
 from sim.__main__ import seed_range
 from sim.episode import write_episode
 

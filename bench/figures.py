@@ -6,11 +6,11 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from robot_annotate.model.profiles import load_config
+from robot_annotate.bags.bag import Bag
 from robot_annotate.physics import arm
 from robot_annotate.physics.detector import Detector, Step
 from robot_annotate.pipeline import Pipeline
-from robot_annotate.storage.bag import Bag
+from robot_annotate.robot.profiles import load_config
 from sim.episode import Options, write_episode
 
 PANELS = {

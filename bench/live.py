@@ -29,7 +29,7 @@ import trial
 from latency import event_latencies
 from loads import streams_by_process
 from publish import keep_dds_local
-from robot_annotate.model.resources import DDS_PROFILE
+from robot_annotate.core.resources import DDS_PROFILE
 from side_by_side import (
     Figures,
     Row,

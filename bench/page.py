@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 from loads import streams_by_process
 from publish import keep_dds_local, publishing
-from robot_annotate.model.resources import DDS_PROFILE
+from robot_annotate.core.resources import DDS_PROFILE
 from side_by_side import at_most, print_targets
 from trial import running, suite, watch
 

@@ -33,7 +33,7 @@ from baseline import message_class
 from loads import SECOND, Stream, streams_by_process, streams_of, write_bag
 from publish import keep_dds_local, publishing
 from robot_annotate import find_episodes, open_episode
-from robot_annotate.model.resources import DDS_PROFILE
+from robot_annotate.core.resources import DDS_PROFILE
 from side_by_side import Row, at_most, measures_parser, run_in_scratch_folders
 from trial import running
 

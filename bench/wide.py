@@ -29,7 +29,7 @@ from curation import copies, opening, reviewing, seeking
 from loads import Stream, header, message, stream, write_bag
 from offline import COMMAND
 from robot_annotate import find_episodes, replay
-from robot_annotate.model.episode import EXPORT_FORMATS
+from robot_annotate.core.episode import EXPORT_FORMATS
 from side_by_side import measures_parser, print_table
 
 CAMERA_HZ, HEIGHT, WIDTH = 10, 120, 160

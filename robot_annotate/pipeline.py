@@ -6,26 +6,26 @@ output does not depend on where the steps are cut.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from robot_annotate.model import topics
-from robot_annotate.model.annotations import ArmModel, Event, Segment
-from robot_annotate.model.config import ArmConfig, Config
-from robot_annotate.model.frames import Frames
-from robot_annotate.model.messages import Step, Topic
-from robot_annotate.model.status import Incident
-from robot_annotate.model.time import SECOND
+from robot_annotate.core import topics
+from robot_annotate.core.annotations import ArmModel, Event, Segment, Settled
+from robot_annotate.core.config import ArmConfig, Config
+from robot_annotate.core.frames import Frames
+from robot_annotate.core.messages import Arrivals, Topic
+from robot_annotate.core.status import Incident
+from robot_annotate.core.time import SECOND
 from robot_annotate.physics.arm import ArmPhysics
-from robot_annotate.sync.arm_source import ArmSource
-from robot_annotate.sync.frames import FrameSync
-from robot_annotate.sync.matchers import MatcherFactory
-from robot_annotate.sync.mistakes import named_topics
-from robot_annotate.sync.rig import Rig, resolve
-from robot_annotate.sync.rivals import rival_sources
-from robot_annotate.sync.signal_store import Decoded, SignalStore
+from robot_annotate.robot.config_mistakes import named_topics
+from robot_annotate.robot.discovery import Rig, resolve
+from robot_annotate.signals.arm_source import ArmSource
+from robot_annotate.signals.duplicate_publishers import rival_sources
+from robot_annotate.signals.frames import FrameSync
+from robot_annotate.signals.matchers import MatcherFactory
+from robot_annotate.signals.store import Decoded, SignalStore
 
 _HISTORY_NS = 12 * SECOND
 """Longer than the oldest stamp that is believed, plus the longest wait."""
@@ -64,6 +64,8 @@ class Pipeline:
         self._announced = True
         self._until_ns: int | None = None
         self._reviewed_ns = 0
+        self._events: list[Event] = []
+        self._segments: dict[str, Segment] = {}
 
     def announce(self, topic: Topic) -> None:
         """Say that a topic exists, so that the choice among topics need not wait for their data."""
@@ -74,7 +76,7 @@ class Pipeline:
         """Take back the announcement of a topic that has sent nothing."""
         self._announced |= self.store.types.pop(name, None) is not None
 
-    def step(self, step: Step) -> Annotations:
+    def step(self, step: Arrivals) -> Annotations:
         """Consume messages up to a watermark."""
         out = Annotations()
         if self._until_ns is None:
@@ -98,6 +100,8 @@ class Pipeline:
             self.store.forget(step.until_ns - _HISTORY_NS)
         if len(out.events) > 1:
             out.events.sort(key=lambda event: (event.received_ns, event.stamp_ns, event.arm))
+        self._events += out.events
+        self._segments.update({segment.id: segment for segment in out.segments})
         return out
 
     def finish(self) -> Annotations:
@@ -105,6 +109,34 @@ class Pipeline:
         end_ns = (self._until_ns or 1) - 1
         models = [replace(physics.model(), received_ns=end_ns) for physics in self.physics.values()]
         return Annotations(frames=self.frames.flush(), models=models)
+
+    def hindsight(self, begin_ns: int, end_ns: int) -> Callable[[], Settled]:
+        """The work that settles the take received in [begin_ns, end_ns).
+
+        Call this once the pipeline has stepped past `end_ns`. It returns at once, and the work
+        shares nothing with the pipeline, so it may run on another thread.
+        """
+        events = [e for e in self._events if begin_ns <= e.received_ns < end_ns]
+        segments = [
+            replace(s, start_ns=max(s.start_ns, begin_ns), end_ns=min(s.end_ns or end_ns, end_ns))
+            for s in self._segments.values()
+            if s.start_ns < end_ns and (s.end_ns or end_ns) > begin_ns
+        ]
+        unobservable = {name: arm.model().unobservable for name, arm in self.physics.items()}
+        events.sort(key=lambda event: event.stamp_ns)
+        return lambda: Settled(events=events, segments=segments, unobservable=unobservable)
+
+    def forget_before(self, time_ns: int) -> None:
+        """Say that no take that is still to be settled begins before this receive time."""
+        self._events = [event for event in self._events if event.received_ns >= time_ns]
+        self._segments = {
+            key: s for key, s in self._segments.items() if s.end_ns is None or s.end_ns > time_ns
+        }
+
+    def restart_failed_detectors(self) -> None:
+        """Give the detectors that have raised another chance. Call this as a take begins."""
+        for physics in self.physics.values():
+            physics.restart_failed()
 
     def _advance(
         self, decoded: list[Decoded], until_ns: int, out: Annotations, novel: bool

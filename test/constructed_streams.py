@@ -4,12 +4,12 @@ import numpy as np
 from rosbags.typesys import Stores, get_typestore
 from scipy.spatial.transform import Rotation
 
-from robot_annotate.model import topics
-from robot_annotate.model.config import ArmConfig, Config, GripperConfig, SyncConfig
-from robot_annotate.model.messages import Batch, Step, Topic, merged
-from robot_annotate.model.time import MILLISECOND, SECOND
+from robot_annotate.codec.frames import decode_frames, encode_frames
+from robot_annotate.core import topics
+from robot_annotate.core.config import ArmConfig, Config, GripperConfig, SyncConfig
+from robot_annotate.core.messages import Arrivals, Batch, Topic, merged
+from robot_annotate.core.time import MILLISECOND, SECOND
 from robot_annotate.pipeline import Annotations, Pipeline
-from robot_annotate.streams.frame_codec import decode_frames, encode_frames
 
 STORE = get_typestore(Stores.ROS2_JAZZY)
 START = 1_800_000_000 * SECOND
@@ -140,7 +140,7 @@ def robot(**replaced):
 def steps(batches, cuts=None):
     """`batches` in steps that end at `cuts`, or every 100 ms."""
     until = max(int(each.received_ns[-1]) for each in batches) + 1
-    return Step(batches, until).cut(
+    return Arrivals(batches, until).cut(
         range(START, until, 100 * MILLISECOND) if cuts is None else cuts
     )
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from robot_annotate import Event, Segment, Tag, open_episode, replay
-from robot_annotate.model.episode import Change
-from robot_annotate.model.messages import merged
-from robot_annotate.model.time import SECOND
-from robot_annotate.storage.bag import Bag
-from robot_annotate.storage.journal import added, target_of
-from robot_annotate.streams.cdr import Layout
+from robot_annotate.bags.bag import Bag
+from robot_annotate.codec.cdr import Layout
+from robot_annotate.core.episode import Change
+from robot_annotate.core.messages import merged
+from robot_annotate.core.time import SECOND
+from robot_annotate.episode.journal import added, target_of
 from support import SAMPLE, write_mcap
 
 CAMERAS = ("/scene_camera/image_raw/compressed", "/wrist_camera/image_raw/compressed")

@@ -7,7 +7,7 @@ from rosbags.typesys import get_types_from_msg
 
 import constructed_streams as streams
 from robot_annotate import open_episode, replay
-from robot_annotate.storage.bag import Bag
+from robot_annotate.bags.bag import Bag
 from support import write_mcap
 
 SCENE = "/scene_camera/image_raw/compressed"

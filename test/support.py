@@ -15,7 +15,7 @@ from mcap.writer import CompressionType, Writer
 
 from constructed_streams import START, STORE, batch, message
 from robot_annotate.cli import verbs
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.time import SECOND
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE = ROOT / "sample"

@@ -12,10 +12,10 @@ import pytest
 
 from robot_annotate import Detector, open_episode, replay
 from robot_annotate.cli import verbs
-from robot_annotate.model.ontology import load_ontology
-from robot_annotate.model.plan import load_plan
-from robot_annotate.model.profiles import load_config
+from robot_annotate.core.ontology import load_ontology
+from robot_annotate.core.plan import load_plan
 from robot_annotate.physics import arm
+from robot_annotate.robot.profiles import load_config
 from robot_annotate.tagging.gestures import load_bindings
 from support import ROOT, SAMPLE
 

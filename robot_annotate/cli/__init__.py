@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from robot_annotate import __version__
-from robot_annotate.errors import AnnotateError, printable, unknown
+from robot_annotate.core.errors import AnnotateError, printable, unknown
 
 _VERBS = {
     "Record": {

@@ -20,9 +20,9 @@ def command(bag: Path, config: Path | None) -> None:
     """
     import yaml
 
-    from robot_annotate.engine.calibration import calibrate
-    from robot_annotate.model.profiles import load_config
-    from robot_annotate.storage.bag import Bag
+    from robot_annotate.bags.bag import Bag
+    from robot_annotate.preflight.calibrate import calibrate
+    from robot_annotate.robot.profiles import load_config
 
     arms = calibrate(Bag(bag), load_config(config))
     for name, arm in arms.items():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from robot_annotate.cli.common import json_option, print_finding, print_json, say
-from robot_annotate.cli.selection import leave, with_query, with_workers
+from robot_annotate.cli.filters import leave, with_query, with_workers
 
 if TYPE_CHECKING:
     from robot_annotate.dataset.jobs import Workers

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from robot_annotate.errors import AnnotateError, printable
+from robot_annotate.core.errors import AnnotateError, printable
 
 if TYPE_CHECKING:
-    from robot_annotate.model.findings import Finding
-    from robot_annotate.storage.episode import Episode
+    from robot_annotate.core.findings import Finding
+    from robot_annotate.episode.reader import Episode
 
 T = TypeVar("T")
 config_option = click.option(
@@ -86,8 +86,8 @@ def each_read(read: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T]:
 
 def each_episode(paths: Iterable[Path]) -> Iterator[Episode]:
     """Every episode at or below some paths, followed by its warnings."""
-    from robot_annotate.storage.episode import Episode
-    from robot_annotate.storage.folders import find_episodes
+    from robot_annotate.episode.folders import find_episodes
+    from robot_annotate.episode.reader import Episode
 
     def folders() -> Iterator[Path]:
         for path in paths:

@@ -25,10 +25,10 @@ def command(
 
     Move the arm and work the gripper meanwhile, so that clocks and fingers can be checked.
     """
-    from robot_annotate.engine.doctor import Doctor
-    from robot_annotate.engine.survey import everything_in
-    from robot_annotate.model.profiles import load_config
-    from robot_annotate.storage.bag import Bag
+    from robot_annotate.bags.bag import Bag
+    from robot_annotate.preflight.doctor import Doctor
+    from robot_annotate.robot.profiles import load_config
+    from robot_annotate.signals.survey import everything_in
 
     loaded = load_config(config)
     if bag:

@@ -10,8 +10,8 @@ import click
 from robot_annotate.cli.common import each_episode, json_option, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from robot_annotate.model.annotations import Event
-    from robot_annotate.storage.episode import Episode
+    from robot_annotate.core.annotations import Event
+    from robot_annotate.episode.reader import Episode
 
 
 @click.command()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from robot_annotate.cli.common import say, warn
-from robot_annotate.cli.selection import with_query, with_workers
-from robot_annotate.model.episode import EXPORT_FORMATS
+from robot_annotate.cli.filters import with_query, with_workers
+from robot_annotate.core.episode import EXPORT_FORMATS
 
 if TYPE_CHECKING:
     from robot_annotate.dataset.jobs import Workers

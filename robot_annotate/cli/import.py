@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from robot_annotate.cli.common import say
-from robot_annotate.cli.selection import author_option, leave
+from robot_annotate.cli.filters import author_option, leave
 
 if TYPE_CHECKING:
     pass

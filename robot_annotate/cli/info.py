@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from robot_annotate.cli.common import each_read, json_option, print_json, print_table, say, warn
-from robot_annotate.errors import AnnotateError
+from robot_annotate.core.errors import AnnotateError
 
 if TYPE_CHECKING:
-    from robot_annotate.storage.bag import Bag
-    from robot_annotate.storage.episode import Episode
+    from robot_annotate.bags.bag import Bag
+    from robot_annotate.episode.reader import Episode
 
 
 @click.command()
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @json_option
 def command(paths: tuple[Path, ...], as_json: bool) -> None:
     """Describe an episode or any bag; for a folder of them, one line each."""
-    from robot_annotate.storage.bag import find_bags
+    from robot_annotate.bags.bag import find_bags
 
     bags = [bag for path in paths for bag in find_bags(path)]
     if not bags:
@@ -42,9 +42,9 @@ def command(paths: tuple[Path, ...], as_json: bool) -> None:
 
 
 def _describe(path: Path) -> dict[str, Any]:
-    from robot_annotate.storage.bag import Bag
-    from robot_annotate.storage.episode import Episode
-    from robot_annotate.storage.episode_records import read_header
+    from robot_annotate.bags.bag import Bag
+    from robot_annotate.episode.reader import Episode
+    from robot_annotate.episode.records import read_header
 
     bag = Bag(path)
     if read_header(bag) is None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from robot_annotate.cli.common import say
-from robot_annotate.errors import AnnotateError
+from robot_annotate.core.errors import AnnotateError
 
 
 @click.command()
@@ -18,10 +18,10 @@ from robot_annotate.errors import AnnotateError
 )
 def command(bag: Path | None, output: Path | None, seconds: float) -> None:
     """Write a commented config from a bag, or with no BAG from the live graph."""
-    from robot_annotate.engine.config_text import config_text
-    from robot_annotate.engine.survey import signals_of
-    from robot_annotate.model.config import Config
-    from robot_annotate.storage.bag import Bag
+    from robot_annotate.bags.bag import Bag
+    from robot_annotate.core.config import Config
+    from robot_annotate.preflight.init import config_text
+    from robot_annotate.signals.survey import signals_of
 
     if output and output.exists():
         raise AnnotateError(f"{output} exists, and is never overwritten")

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from robot_annotate.cli.common import config_option
-from robot_annotate.errors import AnnotateError
+from robot_annotate.core.errors import AnnotateError
 
 
 @click.command(epilog="ROS arguments may follow --ros-args.")
@@ -19,9 +19,9 @@ def command(config: Path | None, voice: bool) -> None:
     """Tag from the keyboard or a foot pedal, on a screen that works over SSH."""
     import curses
 
-    from robot_annotate.model.profiles import load_config
     from robot_annotate.nodes.runtime import interrupted, ros_node, spinning
     from robot_annotate.nodes.terminal import Terminal
+    from robot_annotate.robot.profiles import load_config
 
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise AnnotateError("keys needs a terminal; over SSH, use `ssh -t`")

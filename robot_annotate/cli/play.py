@@ -29,9 +29,9 @@ def command(bag: Path, rate: float, loop: bool, include: tuple[str, ...], wait: 
     Only sensors, TF and the operator's commands are published, and nothing at all if those
     sensors already have publishers. A topic given to --include can move a robot.
     """
+    from robot_annotate.bags.bag import Bag
     from robot_annotate.nodes.player import Player
     from robot_annotate.nodes.runtime import interrupted, ros_node
-    from robot_annotate.storage.bag import Bag
 
     opened, stop = Bag(bag), interrupted()
     with ros_node("player") as node:

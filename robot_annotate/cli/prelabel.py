@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from robot_annotate.cli.common import say
-from robot_annotate.cli.selection import leave, with_query
+from robot_annotate.cli.filters import leave, with_query
 
 if TYPE_CHECKING:
     from robot_annotate.dataset.query import Query
@@ -30,7 +30,7 @@ def command(folder: Path, query: Query, model: str, threshold: float, every: flo
     from robot_annotate.dataset.index import Index
     from robot_annotate.dataset.prelabel import load_labeller, prelabel
     from robot_annotate.dataset.query import chosen
-    from robot_annotate.storage.episode import Episode
+    from robot_annotate.episode.reader import Episode
 
     index = Index(folder)
     summaries, labeller = chosen(index, query), load_labeller(model, threshold)

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from robot_annotate.cli.common import say, warn
-from robot_annotate.errors import AnnotateError
+from robot_annotate.core.errors import AnnotateError
 
 
 @click.command()
@@ -19,8 +19,8 @@ def command(paths: tuple[Path, ...]) -> None:
     Each becomes an indexed bag marked interrupted, and its damaged file is kept as *.damaged.
     Episodes that are whole, or still being recorded, are left alone.
     """
-    from robot_annotate.storage.folders import find_episodes
-    from robot_annotate.storage.recover import recover
+    from robot_annotate.episode.folders import find_episodes
+    from robot_annotate.episode.recover import recover
 
     folders = [folder for path in paths for folder in find_episodes(path, discarded=True)]
     mended = failed = 0

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from robot_annotate.cli.common import say
-from robot_annotate.cli.selection import author_option, leave, with_query
+from robot_annotate.cli.filters import author_option, leave, with_query
 
 if TYPE_CHECKING:
     from robot_annotate.dataset.query import Query
@@ -25,7 +25,7 @@ def command(folder: Path, query: Query, kind: str, old: str, new: str, author: s
     from robot_annotate.dataset.index import Index
     from robot_annotate.dataset.query import chosen
     from robot_annotate.dataset.rename import rename
-    from robot_annotate.storage.episode import Episode
+    from robot_annotate.episode.reader import Episode
 
     index = Index(folder)
     counts = [rename(Episode(index.path(s)), kind, old, new, author) for s in chosen(index, query)]

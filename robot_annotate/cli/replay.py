@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import click
 
 from robot_annotate.cli.common import config_option, print_table, say, warn
-from robot_annotate.cli.selection import with_workers
-from robot_annotate.errors import AnnotateError
+from robot_annotate.cli.filters import with_workers
+from robot_annotate.core.errors import AnnotateError
 
 if TYPE_CHECKING:
     from robot_annotate.dataset.jobs import Workers
@@ -31,10 +31,10 @@ def command(paths: tuple[Path, ...], config: Path | None, output: Path, workers:
     """
     from tqdm import tqdm
 
-    from robot_annotate.model.profiles import load_config
-    from robot_annotate.offline import replay_bag
-    from robot_annotate.storage.bag import find_bags
-    from robot_annotate.storage.episode import Episode
+    from robot_annotate.bags.bag import find_bags
+    from robot_annotate.episode.reader import Episode
+    from robot_annotate.record.replay import replay_bag
+    from robot_annotate.robot.profiles import load_config
 
     loaded = load_config(config) if config else None
     bags: list[Path] = []

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from robot_annotate.cli.common import say
-from robot_annotate.cli.selection import leave, with_query, with_workers
-from robot_annotate.errors import AnnotateError
+from robot_annotate.cli.filters import leave, with_query, with_workers
+from robot_annotate.core.errors import AnnotateError
 
 if TYPE_CHECKING:
     from robot_annotate.dataset.jobs import Workers

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from robot_annotate.cli.common import host_option, say, warn
-from robot_annotate.cli.selection import author_option, with_query, with_workers
+from robot_annotate.cli.filters import author_option, with_query, with_workers
 
 if TYPE_CHECKING:
     from robot_annotate.dataset.jobs import Workers
@@ -31,10 +31,10 @@ def command(
     folder: Path, query: Query, workers: Workers, port: int | None, host: str, author: str
 ) -> None:
     """Serve the page on which episodes are watched, corrected and accepted. Needs no ROS."""
-    from robot_annotate.console.review import ReviewPage
-    from robot_annotate.console.server import serving
     from robot_annotate.dataset.index import Index
     from robot_annotate.dataset.query import chosen
+    from robot_annotate.web.review.server import ReviewPage
+    from robot_annotate.web.server import serving
 
     index = Index(folder, workers)
     count = len(chosen(index, query))

@@ -7,7 +7,7 @@ import time
 import click
 
 from robot_annotate.cli.common import say
-from robot_annotate.errors import AnnotateError
+from robot_annotate.core.errors import AnnotateError
 
 
 @click.command(context_settings={"allow_interspersed_args": False})

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, combinations
 
-from robot_annotate.model.annotations import PRIMITIVE, Segment
-from robot_annotate.model.time import MILLISECOND
-from robot_annotate.storage import journal
-from robot_annotate.storage.episode import Episode
+from robot_annotate.core.annotations import PRIMITIVE, Segment
+from robot_annotate.core.time import MILLISECOND
+from robot_annotate.episode import journal
+from robot_annotate.episode.reader import Episode
 
 BOUNDARY_NS = 250 * MILLISECOND
 Span = tuple[int, int, str]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robot_annotate.model.frames import Floats
+from robot_annotate.core.frames import Floats
 
 _FATES = {
     "success": "#2e9e6b",

@@ -12,13 +12,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.labels import Label, Shape, refuse_malformed
 from robot_annotate.dataset.export.format import short_names
 from robot_annotate.dataset.index import Index
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.labels import Label, Shape, refuse_malformed
-from robot_annotate.storage import journal
-from robot_annotate.storage.episode import Episode
+from robot_annotate.episode import journal
+from robot_annotate.episode.reader import Episode
 
 MAX_BYTES = 1 << 30
 _NAME = re.compile(r"([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})_(\w+?)_(\d+)(?:[._]\w+)*$")

@@ -13,10 +13,10 @@ from typing import TypeVar
 import msgspec
 
 from robot_annotate import __version__
+from robot_annotate.core.errors import AnnotateError
 from robot_annotate.dataset.jobs import Workers
 from robot_annotate.dataset.summary import Summary, summarise
-from robot_annotate.errors import AnnotateError
-from robot_annotate.storage.folders import find_episodes
+from robot_annotate.episode.folders import find_episodes
 
 NAME = ".robot_annotate_index"
 _SAVE_EVERY_S = 5.0

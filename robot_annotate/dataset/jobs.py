@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from robot_annotate.errors import AnnotateError
+from robot_annotate.core.errors import AnnotateError
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -9,14 +9,14 @@ from os.path import commonpath
 
 from msgspec.structs import replace
 
-from robot_annotate.dataset.signals import Nearest
-from robot_annotate.model import topics
-from robot_annotate.model.labels import Label
-from robot_annotate.model.time import to_ns
+from robot_annotate.codec.images import pixels
+from robot_annotate.core import topics
+from robot_annotate.core.labels import Label
+from robot_annotate.core.time import to_ns
+from robot_annotate.dataset.episode_signals import Nearest
+from robot_annotate.episode.reader import Episode
 from robot_annotate.spatial import perception
 from robot_annotate.spatial.tracks import Tracker
-from robot_annotate.storage.episode import Episode
-from robot_annotate.streams.images import pixels
 
 
 class Perceived:

@@ -9,18 +9,18 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from robot_annotate.codec.images import Pixels, pixels, rgb
+from robot_annotate.core.annotations import Tag
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.labels import Label, Shape, refuse_malformed
+from robot_annotate.core.time import MILLISECOND, to_ns
+from robot_annotate.dataset.episode_signals import Nearest
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.dataset.signals import Nearest
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.annotations import Tag
-from robot_annotate.model.labels import Label, Shape, refuse_malformed
-from robot_annotate.model.time import MILLISECOND, to_ns
+from robot_annotate.episode import journal
+from robot_annotate.episode.reader import Episode
+from robot_annotate.robot.discovery import is_depth
 from robot_annotate.spatial.shapes import encode_mask
 from robot_annotate.spatial.tracks import Tracker
-from robot_annotate.storage import journal
-from robot_annotate.storage.episode import Episode
-from robot_annotate.streams.images import Pixels, pixels, rgb
-from robot_annotate.sync.rig import is_depth
 
 GROUP = "robot_annotate.labellers"
 _AROUND_NS = (-500 * MILLISECOND, 0, 500 * MILLISECOND)

@@ -8,10 +8,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from robot_annotate.core.annotations import EVENT_TYPES
+from robot_annotate.core.errors import AnnotateError, unknown
 from robot_annotate.dataset.index import Index
 from robot_annotate.dataset.summary import Summary
-from robot_annotate.errors import AnnotateError, unknown
-from robot_annotate.model.annotations import EVENT_TYPES
 
 Rank = Literal["unusual", "uncertain", "disagreement", "diverse"]
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from robot_annotate.core.frames import Floats
 from robot_annotate.dataset.summary import FEATURES, Summary
-from robot_annotate.model.frames import Floats
 
 _MOST_DIVERSE = 1000
 """Beyond this many, the rest follow by name."""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from robot_annotate.model.episode import Change
-from robot_annotate.storage.episode import Episode
-from robot_annotate.storage.journal import target_of
+from robot_annotate.core.episode import Change
+from robot_annotate.episode.journal import target_of
+from robot_annotate.episode.reader import Episode
 
 
 def rename(episode: Episode, kind: str, old: str, new: str, author: str) -> int:

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from robot_annotate.core.annotations import PRIMITIVE
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.frames import Floats
 from robot_annotate.dataset import charts
 from robot_annotate.dataset.agreement import Agreement, agreements
 from robot_annotate.dataset.index import Index
 from robot_annotate.dataset.summary import Summary
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.annotations import PRIMITIVE
-from robot_annotate.model.frames import Floats
-from robot_annotate.storage.episode import Episode
+from robot_annotate.episode.reader import Episode
 
 _POINTS = 24
 _MOST_PROFILES = 500

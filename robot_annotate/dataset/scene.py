@@ -10,22 +10,22 @@ from operator import attrgetter
 import numpy as np
 from msgspec.structs import replace
 
+from robot_annotate.codec.clouds import points
+from robot_annotate.codec.images import metres, pixels
+from robot_annotate.codec.readers import frame_name
+from robot_annotate.core.episode import Clip
+from robot_annotate.core.frames import Floats, Mask, Times
+from robot_annotate.core.labels import Label
+from robot_annotate.core.time import NEVER, SECOND, to_ns
+from robot_annotate.dataset.episode_signals import Transforms, times_of
 from robot_annotate.dataset.perceived import Perceived
-from robot_annotate.dataset.signals import Transforms, times_of
-from robot_annotate.model.episode import Clip
-from robot_annotate.model.frames import Floats, Mask, Times
-from robot_annotate.model.labels import Label
-from robot_annotate.model.time import NEVER, SECOND, to_ns
+from robot_annotate.episode import journal
+from robot_annotate.episode.reader import Episode
+from robot_annotate.robot.camera import Camera, info_topic
+from robot_annotate.robot.camera_info import camera_for
 from robot_annotate.spatial import perception, shapes
-from robot_annotate.spatial.calibration import camera_for
-from robot_annotate.spatial.camera import Camera, info_topic
 from robot_annotate.spatial.robot_labels import ArmLabels
 from robot_annotate.spatial.tracks import between_keyframes, keyframes_of
-from robot_annotate.storage import journal
-from robot_annotate.storage.episode import Episode
-from robot_annotate.streams.clouds import points
-from robot_annotate.streams.images import metres, pixels
-from robot_annotate.streams.readers import frame_name
 
 _IMAGES_AT_ONCE = 1024
 _WINDOW_NS = 30 * SECOND

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from robot_annotate.model.findings import Finding, Level
+from robot_annotate.core.findings import Finding, Level
 
 if TYPE_CHECKING:
-    from robot_annotate.storage.episode import Episode
+    from robot_annotate.episode.reader import Episode
 
 FEATURES = ("duration", "peak force", "path length", "peak speed", "contacts")
 
@@ -58,7 +58,7 @@ def summarise(path: Path) -> Summary:
     import numpy as np
 
     from robot_annotate.dataset.agreement import mismatch
-    from robot_annotate.storage.episode import Episode
+    from robot_annotate.episode.reader import Episode
 
     episode = Episode(path)
     events, outcome, proposed = episode.events, episode.outcome, episode.proposed_outcome

@@ -7,9 +7,9 @@ from typing import Any
 
 import rclpy
 
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.status import Command, Reply
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.status import Command, Reply
+from robot_annotate.core.time import SECOND
 from robot_annotate.srv import Submit
 
 _ANSWER_S = 15.0

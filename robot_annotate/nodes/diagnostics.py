@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from robot_annotate.model.status import Status
-from robot_annotate.streams.codec import encode
+from robot_annotate.codec.own_messages import encode
+from robot_annotate.core.status import Status
 
 TYPE = "diagnostic_msgs/msg/DiagnosticArray"
 _OK, _WARN, _ERROR = range(3)

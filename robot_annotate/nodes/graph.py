@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from robot_annotate.engine import selection
-from robot_annotate.model import topics
-from robot_annotate.model.config import Config
-from robot_annotate.model.messages import Batch, Topic
+from robot_annotate.codec.typestore import own_topic
+from robot_annotate.core import topics
+from robot_annotate.core.config import Config
+from robot_annotate.core.messages import Batch, Topic
 from robot_annotate.nodes.intake import Intake
 from robot_annotate.nodes.interfaces import delivery, message_class, topic_of
-from robot_annotate.streams.typestore import own_topic
-from robot_annotate.sync.mistakes import named_topics
+from robot_annotate.record import recorded_topics
+from robot_annotate.robot.config_mistakes import named_topics
 
 MAX_TOPICS = 1000
 CLOCK = Topic("/clock", "rosgraph_msgs/msg/Clock")
@@ -93,9 +93,9 @@ class Graph:
         """Stop recording the topics that were taken for small ones, and are not."""
         for topic, _, payloads in batches:
             name = topic.name
-            if len(payloads[0]) <= selection.SMALL_BYTES or topic.type in topics.SENSOR_TYPES:
+            if len(payloads[0]) <= recorded_topics.SMALL_BYTES or topic.type in topics.SENSOR_TYPES:
                 continue
-            wanted = topic.latched or selection.is_asked_for(self._config, name)
+            wanted = topic.latched or recorded_topics.is_asked_for(self._config, name)
             if not wanted and name in self.intakes and name not in self._own:
                 self.intakes.pop(name).close()
                 self._order()
@@ -116,7 +116,7 @@ class Graph:
             # A transport that is only subscribed to must not be preferred to one that is sent.
             if kind not in topics.CAMERA_TYPES or self._node.count_publishers(name)
         }
-        names = selection.chosen(self._config, offered, self.intakes)
+        names = recorded_topics.chosen(self._config, offered, self.intakes)
         if not self._everything:
             named = {name for _, name, _ in named_topics(self._config)}
             names = {name for name in names if name in named or types[name] in topics.READ_TYPES}

@@ -11,9 +11,9 @@ import numpy as np
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from robot_annotate.model import topics
-from robot_annotate.model.messages import Batch, Topic
-from robot_annotate.streams.health import Counters
+from robot_annotate.core import topics
+from robot_annotate.core.messages import Batch, Topic
+from robot_annotate.signals.health import Counters
 
 Delivery = tuple[bool, bool]
 """Whether a publisher is reliable, and whether it is latched."""

@@ -14,8 +14,8 @@ import yaml
 from ament_index_python.packages import get_package_share_directory
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
-from robot_annotate.model.messages import Topic
-from robot_annotate.streams.typestore import describe, qos_text
+from robot_annotate.codec.typestore import describe, qos_text
+from robot_annotate.core.messages import Topic
 
 _FIELD_TYPE = re.compile(r"^\s*(\w+/)?([A-Z]\w*)(?:\[[^\]]*\])?\s+\w", re.MULTILINE)
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from robot_annotate.engine.survey import Source
-from robot_annotate.engine.timekeeper import Timekeeper
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model import topics
-from robot_annotate.model.config import Config
-from robot_annotate.model.messages import Step
+from robot_annotate.core import topics
+from robot_annotate.core.config import Config
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.messages import Arrivals
 from robot_annotate.nodes.graph import Graph
 from robot_annotate.nodes.runtime import ros_node
+from robot_annotate.record.timekeeper import Timekeeper
+from robot_annotate.signals.survey import Source
 
 _DISCOVERY_S = 8.0
 
@@ -20,7 +20,7 @@ _DISCOVERY_S = 8.0
 def listen(config: Config, seconds: float) -> Source:
     """The graph as a source. Its topics fill in as its steps are read."""
 
-    def steps() -> Iterator[Step]:
+    def steps() -> Iterator[Arrivals]:
         with ros_node("robot_annotate_listener") as node:
             graph, keeper = Graph(node, config, everything=True), Timekeeper()
             deadline, heard = time.monotonic() + _DISCOVERY_S, False

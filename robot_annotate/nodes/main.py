@@ -11,7 +11,7 @@ from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
 
-from robot_annotate.errors import AnnotateError, printable
+from robot_annotate.core.errors import AnnotateError, printable
 from robot_annotate.nodes.runtime import interrupted, ros_node, spinning
 
 
@@ -91,8 +91,8 @@ def recorder(node: Any, stop: threading.Event) -> bool:
 @_executable
 def player(node: Any, stop: threading.Event) -> bool:
     """A bag, onto the graph."""
+    from robot_annotate.bags.bag import Bag
     from robot_annotate.nodes.player import Player
-    from robot_annotate.storage.bag import Bag
 
     bag = _parameter(node, "bag", "", "The bag to play")
     rate = _parameter(node, "rate", 1.0, "Times real time")
@@ -110,9 +110,9 @@ def player(node: Any, stop: threading.Event) -> bool:
 @_executable
 def joystick(node: Any, stop: threading.Event) -> bool:
     """sensor_msgs/Joy buttons, as commands."""
-    from robot_annotate.model.profiles import load_config
     from robot_annotate.nodes.joystick import Joystick
     from robot_annotate.nodes.station import Station
+    from robot_annotate.robot.profiles import load_config
 
     station = Station(node, load_config(_config(node)), _logger(node))
     if _parameter(node, "voice", False, "Load the speech model now, not at the first talk"):

@@ -14,16 +14,16 @@ from typing import Any
 from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from robot_annotate.engine.selection import matches
-from robot_annotate.errors import AnnotateError, unknown
-from robot_annotate.model import topics
-from robot_annotate.model.messages import Topic
-from robot_annotate.model.time import MILLISECOND, SECOND
+from robot_annotate.bags.bag import Bag
+from robot_annotate.core import topics
+from robot_annotate.core.errors import AnnotateError, unknown
+from robot_annotate.core.messages import Topic
+from robot_annotate.core.time import MILLISECOND, SECOND
 from robot_annotate.nodes.graph import CLOCK
 from robot_annotate.nodes.interfaces import message_class, recorded_deliveries
-from robot_annotate.storage.bag import Bag
-from robot_annotate.streams.commands import carries_commands
-from robot_annotate.sync.names import is_measured
+from robot_annotate.record.recorded_topics import matches
+from robot_annotate.robot.names import is_measured
+from robot_annotate.tagging.command_messages import carries_commands
 
 _LOOK_S = 3.5
 """For the discovery of a live robot."""

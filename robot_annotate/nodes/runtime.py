@@ -14,8 +14,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.resources import DDS_PROFILE
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.resources import DDS_PROFILE
 from robot_annotate.nodes.interfaces import message_class
 
 _PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")

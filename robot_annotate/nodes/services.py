@@ -10,9 +10,9 @@ from typing import Any
 from msgspec.structs import replace
 from std_srvs.srv import Trigger
 
-from robot_annotate.engine.live import Live
-from robot_annotate.model.status import Command, Reply, Status
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.status import Command, Reply, Status
+from robot_annotate.core.time import SECOND
+from robot_annotate.record.live import Live
 from robot_annotate.srv import Submit
 
 _TIMEOUT_S = 10

@@ -12,14 +12,14 @@ from typing import Any
 
 from rclpy.qos import QoSProfile
 
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model import topics
-from robot_annotate.model.bindings import TALK, Bindings
-from robot_annotate.model.config import Config
-from robot_annotate.model.ontology import load_ontology
-from robot_annotate.model.status import Status
+from robot_annotate.codec.own_messages import decode, encode
+from robot_annotate.core import topics
+from robot_annotate.core.bindings import TALK, Bindings
+from robot_annotate.core.config import Config
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.ontology import load_ontology
+from robot_annotate.core.status import Status
 from robot_annotate.nodes.interfaces import message_class
-from robot_annotate.streams.codec import decode, encode
 from robot_annotate.tagging import speech
 from robot_annotate.tagging.gestures import Fired, load_bindings
 from robot_annotate.tagging.grammar import parse

@@ -14,19 +14,19 @@ from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from robot_annotate.engine.live import Live
-from robot_annotate.model import topics
-from robot_annotate.model.annotations import Segment
-from robot_annotate.model.messages import Batch
-from robot_annotate.model.profiles import load_config, with_topics_renamed
-from robot_annotate.model.status import Status
+from robot_annotate.codec.own_messages import decode, encode
+from robot_annotate.codec.typestore import own_topic
+from robot_annotate.core import topics
+from robot_annotate.core.annotations import Segment
+from robot_annotate.core.messages import Batch
+from robot_annotate.core.status import Status
 from robot_annotate.nodes import diagnostics
 from robot_annotate.nodes.graph import Graph
 from robot_annotate.nodes.interfaces import message_class
 from robot_annotate.nodes.runtime import spinning
 from robot_annotate.nodes.services import Services
-from robot_annotate.streams.codec import decode, encode
-from robot_annotate.streams.typestore import own_topic
+from robot_annotate.record.live import Live
+from robot_annotate.robot.profiles import load_config, with_topics_renamed
 
 _PROMPT_EVERY_S = 0.012
 """Between drains, while another node is waiting for events or frames."""
@@ -59,8 +59,8 @@ def run_suite(
         suite = _Suite(node, live)
         stack.enter_context(spinning(node))
         if options.page:
-            from robot_annotate.console.live import LivePage
-            from robot_annotate.console.server import serving
+            from robot_annotate.web.live.server import LivePage
+            from robot_annotate.web.server import serving
 
             link = stack.enter_context(serving(LivePage(live).app, *options.page, next_free=True))
             say(f"the live page is at {link}")

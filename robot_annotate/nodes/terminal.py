@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from robot_annotate.errors import printable
-from robot_annotate.model import topics
-from robot_annotate.model.annotations import Event
-from robot_annotate.model.config import Config
-from robot_annotate.model.status import Status
-from robot_annotate.model.time import SECOND
+from robot_annotate.core import topics
+from robot_annotate.core.annotations import Event
+from robot_annotate.core.config import Config
+from robot_annotate.core.errors import printable
+from robot_annotate.core.status import Status
+from robot_annotate.core.time import SECOND
 from robot_annotate.nodes.station import Station
 from robot_annotate.tagging.gestures import Keystrokes, describe
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Set
 from typing import Any, cast
 
-from robot_annotate.model.annotations import Event
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.annotations import Event
+from robot_annotate.core.time import SECOND
 from robot_annotate.physics.detector import Detector, Step
 
 _BEYOND = 3.0

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from robot_annotate.model.annotations import ArmModel, Event, Segment
-from robot_annotate.model.config import ArmConfig
-from robot_annotate.model.time import MILLISECOND, NEVER, SECOND
+from robot_annotate.core.annotations import ArmModel, Event, Segment
+from robot_annotate.core.config import ArmConfig
+from robot_annotate.core.samples import Samples
+from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
 from robot_annotate.physics.anomaly import AnomalyDetector
 from robot_annotate.physics.contact import ContactDetector
 from robot_annotate.physics.detector import Detector, Step
@@ -25,9 +26,8 @@ from robot_annotate.physics.motion import MotionTracker
 from robot_annotate.physics.observer import WrenchObserver
 from robot_annotate.physics.plugins import find_plugins
 from robot_annotate.physics.primitives import PrimitiveDetector
-from robot_annotate.physics.signals import ArmSignals
 from robot_annotate.physics.tactile import Tactile
-from robot_annotate.streams.samples import Samples
+from robot_annotate.signals.arm_signals import ArmSignals
 
 BUILT_IN: dict[str, Callable[[], Detector]] = {
     "fingers": Fingers,
@@ -76,7 +76,8 @@ class ArmPhysics:
         states = resume.state if resume else {}
         if config.calibration and "wrench" not in states:
             states = {"wrench": config.calibration}
-        for key, make in {**BUILT_IN, **find_plugins(plugins, BUILT_IN)}.items():
+        self._makers = {**BUILT_IN, **find_plugins(plugins, BUILT_IN)}
+        for key, make in self._makers.items():
             try:
                 self._detectors[key] = detector = make()
                 if key in states:
@@ -100,6 +101,16 @@ class ArmPhysics:
             decided += self._step(before)
             decided.append(self.model())
             self._model_due_ns = NEVER
+
+    def restart_failed(self) -> None:
+        """Make the detectors that have raised anew."""
+        failed, self.faults = self.faults, {}
+        for key in failed:
+            try:
+                self._detectors[key] = self._makers[key]()
+            except Exception as error:
+                self._stop(key, error)
+        self._detectors = {k: self._detectors[k] for k in self._makers if k in self._detectors}
 
     def model(self) -> ArmModel:
         """What the detectors know now."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Set
 from typing import Any, cast
 
-from robot_annotate.model.annotations import Event, Evidence
+from robot_annotate.core.annotations import Event, Evidence
 from robot_annotate.physics.detector import Detector, Step
 
 _FIRM_N = 10.0

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from robot_annotate.model.annotations import Event, Evidence, Segment
-from robot_annotate.model.config import ArmConfig
+from robot_annotate.core.annotations import Event, Evidence, Segment
+from robot_annotate.core.config import ArmConfig
+from robot_annotate.core.samples import NO_SAMPLES, Samples
 from robot_annotate.physics.motion import Motion
-from robot_annotate.physics.signals import ArmSignals
-from robot_annotate.streams.samples import NO_SAMPLES, Samples
+from robot_annotate.signals.arm_signals import ArmSignals
 
 
 class Cue(NamedTuple):

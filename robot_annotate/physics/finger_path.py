@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 from statistics import median
 
-from robot_annotate.model.time import MILLISECOND, SECOND
+from robot_annotate.core.time import MILLISECOND, SECOND
 
 SLOWEST_NS = 110 * MILLISECOND
 """The longest time between fresh values that a driver is expected to take."""

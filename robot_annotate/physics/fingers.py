@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from robot_annotate.model.annotations import Evidence
-from robot_annotate.model.time import MILLISECOND
+from robot_annotate.core.annotations import Evidence
+from robot_annotate.core.time import MILLISECOND
 from robot_annotate.physics.detector import Cue, Detector, Step
 from robot_annotate.physics.finger_path import FingerPath
 from robot_annotate.physics.motion import Thinner

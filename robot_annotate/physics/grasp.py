@@ -10,8 +10,8 @@ from typing import Any, cast
 import msgspec
 from msgspec import Struct
 
-from robot_annotate.model.annotations import Event, Evidence
-from robot_annotate.model.time import MILLISECOND, NEVER
+from robot_annotate.core.annotations import Event, Evidence
+from robot_annotate.core.time import MILLISECOND, NEVER
 from robot_annotate.physics.detector import Cue, Detector, Step
 from robot_annotate.physics.motion import Motion
 

@@ -6,8 +6,8 @@ import math
 from collections import deque
 from collections.abc import Iterator, Set
 
-from robot_annotate.model.annotations import Event
-from robot_annotate.model.time import MILLISECOND
+from robot_annotate.core.annotations import Event
+from robot_annotate.core.time import MILLISECOND
 from robot_annotate.physics.detector import Cue, Detector, Step
 
 _JAM_N = 30.0

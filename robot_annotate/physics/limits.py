@@ -6,9 +6,9 @@ from collections.abc import Iterator, Set
 
 import numpy as np
 
-from robot_annotate.model.annotations import Event
+from robot_annotate.core.annotations import Event
+from robot_annotate.core.samples import Floats, Samples
 from robot_annotate.physics.detector import Detector, Step
-from robot_annotate.streams.samples import Floats, Samples
 
 _REARM = 0.8
 """It fires again only after falling below this share of the limit."""

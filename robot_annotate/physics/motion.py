@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robot_annotate.model.time import MILLISECOND, SECOND
-from robot_annotate.physics.signals import ArmSignals
-from robot_annotate.streams.samples import Samples
+from robot_annotate.core.samples import Samples
+from robot_annotate.core.time import MILLISECOND, SECOND
+from robot_annotate.signals.arm_signals import ArmSignals
 
 CELL_NS = 50 * MILLISECOND
 _BASELINE_NS = 125 * MILLISECOND

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from robot_annotate.streams.samples import Floats
+from robot_annotate.core.samples import Floats
 
 LEVEL_SPEEDS = np.array([0.005, 0.04, 0.12, 0.35])
 """Tool speeds (m/s) that part the levels of motion; level 0 is rest."""

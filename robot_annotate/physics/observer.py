@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from robot_annotate.model.annotations import Evidence
-from robot_annotate.model.time import MILLISECOND, NEVER
+from robot_annotate.core.annotations import Evidence
+from robot_annotate.core.samples import Floats, Mask, Samples
+from robot_annotate.core.time import MILLISECOND, NEVER
 from robot_annotate.physics import ticks
 from robot_annotate.physics.detector import Cue, Detector, Step
 from robot_annotate.physics.noise import NoiseModel
@@ -20,7 +21,6 @@ from robot_annotate.physics.ticks import REGRESSORS, TICK_NS, TICK_S, WRENCH, Ti
 from robot_annotate.physics.touch import Touch, describe_direction
 from robot_annotate.physics.trace import BLOCK, COARSE, FINE, HALF_WIDTHS, MEDIUM, REACH, Trace
 from robot_annotate.physics.wrench_model import GRAVITY, WrenchModel
-from robot_annotate.streams.samples import Floats, Mask, Samples
 
 SIGMAS = 6.0
 _SLIP_SIGMAS = 3.5

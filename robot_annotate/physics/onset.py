@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from robot_annotate.streams.samples import Floats
+from robot_annotate.core.samples import Floats
 
 _RISES = np.array([0.5, 2.0, 5.0, 12.0, 30.0, 1000.0])
 """Ticks that a force may take to level off, from an impact to an endless ramp."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from robot_annotate.model.annotations import Event, Outcome
+from robot_annotate.core.annotations import Event, Outcome
 
 _VERDICTS = {
     "release": Outcome("success", "grasped an object and released it", "detector"),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Sequence
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 
-from robot_annotate.errors import AnnotateError, unknown
+from robot_annotate.core.errors import AnnotateError, unknown
 from robot_annotate.physics.detector import Detector
 
 GROUP = "robot_annotate.detectors"

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from robot_annotate.model.annotations import PRIMITIVE, Event, Segment
-from robot_annotate.model.time import MILLISECOND, SECOND
+from robot_annotate.core.annotations import PRIMITIVE, Event, Segment
+from robot_annotate.core.time import MILLISECOND, SECOND
 from robot_annotate.physics.detector import Detector, Step
 from robot_annotate.physics.motion import Motion, Thinner, Vector, cosine, towards
 from robot_annotate.physics.strokes import SLOW_M_S, SLOW_RAD_S, STILL_M_S, FingerStrokes, Strokes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from robot_annotate.model.time import MILLISECOND
+from robot_annotate.core.time import MILLISECOND
 from robot_annotate.physics.motion import Motion, Vector, cosine, towards
 
 STILL_M_S, STILL_RAD_S = 0.012, 0.07

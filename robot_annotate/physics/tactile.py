@@ -6,11 +6,11 @@ from collections import deque
 
 import numpy as np
 
-from robot_annotate.model.annotations import Evidence
-from robot_annotate.model.time import MILLISECOND
+from robot_annotate.core.annotations import Evidence
+from robot_annotate.core.samples import Floats
+from robot_annotate.core.time import MILLISECOND
 from robot_annotate.physics.detector import Cue, Detector, Step, with_cues
 from robot_annotate.physics.motion import Thinner
-from robot_annotate.streams.samples import Floats
 
 _CELL_NS = 10 * MILLISECOND
 _LEARNING_SAMPLES = 10

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robot_annotate.model.time import MILLISECOND, NEVER, SECOND
-from robot_annotate.physics.signals import ArmSignals
-from robot_annotate.streams.samples import NO_SAMPLES, Floats, Mask, Samples, Times
+from robot_annotate.core.samples import NO_SAMPLES, Floats, Mask, Samples, Times
+from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
+from robot_annotate.signals.arm_signals import ArmSignals
 
 TICK_NS = 5 * MILLISECOND
 TICK_S = TICK_NS / SECOND

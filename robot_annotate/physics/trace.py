@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from robot_annotate.core.samples import Floats
 from robot_annotate.physics import ticks
 from robot_annotate.physics.noise import LEVEL_SPEEDS, NoiseModel
 from robot_annotate.physics.onset import find_onset
 from robot_annotate.physics.ticks import REGRESSORS, TICK_NS, WRENCH, Ticks
 from robot_annotate.physics.wrench_model import WrenchModel
-from robot_annotate.streams.samples import Floats
 
 BLOCK = 20
 """Ticks from one model update to the next."""

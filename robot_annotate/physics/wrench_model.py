@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from robot_annotate.core.samples import Floats
 from robot_annotate.physics.ticks import ACCELERATION, BIAS, JERK, REGRESSORS, SPIN, UP, UP_RATE
-from robot_annotate.streams.samples import Floats
 
 GRAVITY = 9.81
 

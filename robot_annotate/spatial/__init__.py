@@ -1,1 +1,1 @@
-"""Camera geometry, and the labels that the robot can supply by itself."""
+"""Labels in space: their geometry, their tracks, and those that the robot supplies itself."""

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from robot_annotate.model.labels import Label
-from robot_annotate.model.ontology import Ontology
+from robot_annotate.core.labels import Label
+from robot_annotate.core.ontology import Ontology
 from robot_annotate.spatial.shapes import bounds
 
 Path = list[list[float]]

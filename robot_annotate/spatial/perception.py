@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from robot_annotate.model.labels import Label
-from robot_annotate.model.time import SECOND
+from robot_annotate.codec.images import Pixels
+from robot_annotate.codec.readers import frame_name
+from robot_annotate.core.labels import Label
+from robot_annotate.core.time import SECOND
 from robot_annotate.spatial.shapes import encode_mask
-from robot_annotate.streams.images import Pixels
-from robot_annotate.streams.readers import frame_name
 
 MOST_REGIONS = 256
 """An image with more values than this is a picture, not a mask."""

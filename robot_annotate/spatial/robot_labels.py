@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from robot_annotate.model.annotations import Event
-from robot_annotate.model.config import ArmConfig
-from robot_annotate.model.labels import Label, Shape
-from robot_annotate.model.time import MILLISECOND, NEVER
-from robot_annotate.spatial.camera import Camera
-from robot_annotate.streams.samples import Floats, Mask, Times
-from robot_annotate.sync.geometry import to_poses
+from robot_annotate.core.annotations import Event
+from robot_annotate.core.config import ArmConfig
+from robot_annotate.core.geometry import to_poses
+from robot_annotate.core.labels import Label, Shape
+from robot_annotate.core.samples import Floats, Mask, Times
+from robot_annotate.core.time import MILLISECOND, NEVER
+from robot_annotate.robot.camera import Camera
 
 _PATH_NS = np.arange(0, 1001, 100) * MILLISECOND
 _LOOK_BACK_NS = np.arange(0, 4000, 50) * MILLISECOND

@@ -7,9 +7,9 @@ from itertools import product
 
 import numpy as np
 
-from robot_annotate.spatial.camera import Camera
-from robot_annotate.streams.samples import Floats, Mask
-from robot_annotate.sync.geometry import inverted, to_matrices
+from robot_annotate.core.geometry import inverted, to_matrices
+from robot_annotate.core.samples import Floats, Mask
+from robot_annotate.robot.camera import Camera
 
 _CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 _EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])

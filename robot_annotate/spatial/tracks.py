@@ -11,10 +11,10 @@ from operator import attrgetter
 import numpy as np
 from msgspec.structs import replace
 
-from robot_annotate.model.labels import Label
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.geometry import interpolated
+from robot_annotate.core.labels import Label
+from robot_annotate.core.time import SECOND
 from robot_annotate.spatial.shapes import bounds
-from robot_annotate.sync.geometry import interpolated
 
 _STAMP = attrgetter("stamp_ns")
 _FORGOTTEN_NS = SECOND

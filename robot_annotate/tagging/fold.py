@@ -8,9 +8,9 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from robot_annotate.model.annotations import TIERS, Event, Outcome, Segment, Tag, between
-from robot_annotate.model.ontology import Ontology
-from robot_annotate.model.time import to_ns
+from robot_annotate.core.annotations import TIERS, Event, Outcome, Segment, Tag, between
+from robot_annotate.core.ontology import Ontology
+from robot_annotate.core.time import to_ns
 
 OUTCOME_VERBS = ("stop", "outcome", "confirm")
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.bindings import TALK, Binding, Bindings, Gestures, as_bindings
-from robot_annotate.model.resources import SHARE
-from robot_annotate.model.time import MILLISECOND
-from robot_annotate.model.yaml_file import load_yaml
+from robot_annotate.core.bindings import TALK, Binding, Bindings, Gestures, as_bindings
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.resources import SHARE
+from robot_annotate.core.time import MILLISECOND
+from robot_annotate.core.yaml_file import load_yaml
 from robot_annotate.tagging.grammar import operands, parse
 
 KEY_NAMES = ("space", "enter", "tab", "backspace", "up", "down", "left", "right")

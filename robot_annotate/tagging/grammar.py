@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from robot_annotate.errors import AnnotateError, unknown
-from robot_annotate.model.annotations import TIERS
-from robot_annotate.model.status import Command
+from robot_annotate.core.annotations import TIERS
+from robot_annotate.core.errors import AnnotateError, unknown
+from robot_annotate.core.status import Command
 
 MAX_LENGTH = 2000
 USAGE = {

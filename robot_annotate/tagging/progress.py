@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from robot_annotate.model.ontology import Ontology
-from robot_annotate.model.plan import Plan, PlannedTask
-from robot_annotate.model.status import PlanProgress
+from robot_annotate.core.ontology import Ontology
+from robot_annotate.core.plan import Plan, PlannedTask
+from robot_annotate.core.status import PlanProgress
 from robot_annotate.tagging.fold import standing
 from robot_annotate.tagging.take import Take
 

@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from robot_annotate.errors import AnnotateError, nearest, unknown
-from robot_annotate.model.annotations import TIERS, Tag
-from robot_annotate.model.ontology import Ontology
-from robot_annotate.model.plan import Plan
-from robot_annotate.model.status import Command
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.annotations import TIERS, Tag
+from robot_annotate.core.errors import AnnotateError, nearest, unknown
+from robot_annotate.core.ontology import Ontology
+from robot_annotate.core.plan import Plan
+from robot_annotate.core.status import Command
+from robot_annotate.core.time import SECOND
 from robot_annotate.physics.outcome import propose_outcome
 from robot_annotate.tagging.grammar import operands
 from robot_annotate.tagging.progress import Progress

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.annotations import TIERS
-from robot_annotate.model.frames import Floats
-from robot_annotate.model.ontology import Ontology
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.annotations import TIERS
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.frames import Floats
+from robot_annotate.core.ontology import Ontology
+from robot_annotate.core.time import SECOND
 from robot_annotate.tagging.grammar import operands, parse
 
 RATE = 16_000

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from robot_annotate.model.annotations import Event, Tag
-from robot_annotate.model.plan import PlannedTask
+from robot_annotate.core.annotations import Event, Tag
+from robot_annotate.core.plan import PlannedTask
 from robot_annotate.tagging.fold import Facts, facts, standing
 
 

@@ -9,11 +9,11 @@ av, h5py, pq = map(pytest.importorskip, ("av", "h5py", "pyarrow.parquet"))
 import constructed_streams as streams
 import faults
 from robot_annotate import Segment, export, find_episodes, open_episode, replay
-from robot_annotate.model.episode import Change
-from robot_annotate.model.messages import Topic
-from robot_annotate.model.time import SECOND
-from robot_annotate.storage.journal import added, target_of
-from robot_annotate.streams.images import pixels
+from robot_annotate.codec.images import pixels
+from robot_annotate.core.episode import Change
+from robot_annotate.core.messages import Topic
+from robot_annotate.core.time import SECOND
+from robot_annotate.episode.journal import added, target_of
 from support import cli, stored, write_mcap
 
 

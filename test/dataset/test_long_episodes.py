@@ -5,7 +5,7 @@ import json
 import pytest
 
 from robot_annotate import export, open_episode
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.time import SECOND
 
 pq = pytest.importorskip("pyarrow.parquet")
 

@@ -10,7 +10,7 @@ from lerobot.datasets.lerobot_dataset import LeRobotDataset
 
 import faults
 from robot_annotate import export, find_episodes, open_episode
-from robot_annotate.streams.images import pixels
+from robot_annotate.codec.images import pixels
 
 
 def test_values_text_and_frames_are_the_sources(episodes, tmp_path):

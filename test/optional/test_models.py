@@ -10,7 +10,7 @@ from scipy.signal import resample_poly
 pytest.importorskip("transformers", reason="needs the models extra; use scripts/test-models")
 
 from robot_annotate import Scene, find_episodes, open_episode
-from robot_annotate.model.ontology import load_ontology
+from robot_annotate.core.ontology import load_ontology
 from robot_annotate.tagging import speech
 from support import cli
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from robot_annotate import Event
-from robot_annotate.model.config import ArmConfig, Limits
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.config import ArmConfig, Limits
+from robot_annotate.core.samples import Samples
+from robot_annotate.core.time import SECOND
 from robot_annotate.physics.arm import ArmPhysics
-from robot_annotate.physics.signals import ArmSignals
-from robot_annotate.streams.samples import Samples
+from robot_annotate.signals.arm_signals import ArmSignals
 
 START = 1_800_000_000 * SECOND
 

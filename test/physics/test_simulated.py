@@ -9,8 +9,8 @@ import yaml
 
 from bench.scoring import Score
 from robot_annotate import open_episode, replay
-from robot_annotate.model.time import MILLISECOND, SECOND
-from robot_annotate.storage.bag import Bag
+from robot_annotate.bags.bag import Bag
+from robot_annotate.core.time import MILLISECOND, SECOND
 from sim.episode import Options, write_episode
 from support import cli, commands, write_mcap
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from robot_annotate import AnnotateError
-from robot_annotate.model.ontology import load_ontology
+from robot_annotate.core.ontology import load_ontology
 from robot_annotate.tagging import speech
 from robot_annotate.tagging.gestures import Buttons, Keystrokes, load_bindings
 

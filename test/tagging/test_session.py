@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.annotations import Event
-from robot_annotate.model.ontology import load_ontology
-from robot_annotate.model.plan import Plan, PlannedTask
-from robot_annotate.model.time import SECOND
+from robot_annotate.core.annotations import Event
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.ontology import load_ontology
+from robot_annotate.core.plan import Plan, PlannedTask
+from robot_annotate.core.time import SECOND
 from robot_annotate.tagging.fold import operator_segments, standing
 from robot_annotate.tagging.grammar import USAGE, operands, parse
 from robot_annotate.tagging.session import MAX_COMMANDS_PER_SECOND, Session

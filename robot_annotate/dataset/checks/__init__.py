@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from robot_annotate.core.findings import LEVELS, Finding, Level
 from robot_annotate.dataset.checks import labels, physics, spatial, streams
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.model.findings import LEVELS, Finding, Level
-from robot_annotate.storage.episode import Episode
+from robot_annotate.episode.reader import Episode
 
 
 def check_episode(path: str | Path) -> list[Finding]:

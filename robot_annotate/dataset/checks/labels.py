@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from robot_annotate.errors import nearest
-from robot_annotate.model.annotations import TIERS, Segment
-from robot_annotate.model.findings import Finding
-from robot_annotate.model.time import MILLISECOND, SECOND, to_ns
-from robot_annotate.storage.episode import Episode
+from robot_annotate.core.annotations import TIERS, Segment
+from robot_annotate.core.errors import nearest
+from robot_annotate.core.findings import Finding
+from robot_annotate.core.time import MILLISECOND, SECOND, to_ns
+from robot_annotate.episode.reader import Episode
 
 _GAP_NS = 300 * MILLISECOND
 _OVERLAP_NS = 10 * MILLISECOND

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from robot_annotate.model.annotations import between
-from robot_annotate.model.findings import Finding, Level
-from robot_annotate.model.time import MILLISECOND, to_ns
+from robot_annotate.core.annotations import between
+from robot_annotate.core.findings import Finding, Level
+from robot_annotate.core.time import MILLISECOND, to_ns
+from robot_annotate.episode.reader import Episode
 from robot_annotate.physics.outcome import failures
-from robot_annotate.storage.episode import Episode
 
 _SPIKES = ("contact_start", "force_limit", "jam")
 _LATE_PRESS_NS = 500 * MILLISECOND

@@ -9,10 +9,10 @@ from statistics import median
 
 import numpy as np
 
+from robot_annotate.core.findings import Finding
+from robot_annotate.core.labels import Label
+from robot_annotate.core.time import SECOND
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.model.findings import Finding
-from robot_annotate.model.labels import Label
-from robot_annotate.model.time import SECOND
 from robot_annotate.spatial import shapes
 from robot_annotate.spatial.tracks import extent
 

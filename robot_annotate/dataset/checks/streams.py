@@ -6,20 +6,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from robot_annotate.bags.messages import Messages
+from robot_annotate.codec.cdr import header_stamps
+from robot_annotate.core import topics
+from robot_annotate.core.findings import Finding, Level
+from robot_annotate.core.messages import Batch
+from robot_annotate.core.time import MILLISECOND, SECOND, to_ns
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.engine.selection import required
-from robot_annotate.model import topics
-from robot_annotate.model.findings import Finding, Level
-from robot_annotate.model.messages import Batch
-from robot_annotate.model.time import MILLISECOND, SECOND, to_ns
-from robot_annotate.spatial.calibration import camera_for
-from robot_annotate.spatial.camera import info_topic
-from robot_annotate.storage.episode import Episode
-from robot_annotate.storage.messages import Messages
-from robot_annotate.streams.cdr import header_stamps
-from robot_annotate.streams.clock import unusable
-from robot_annotate.streams.freeze import AFTER_STAMP, CAN_FREEZE, Freeze
-from robot_annotate.sync.signal_store import SignalStore
+from robot_annotate.episode.reader import Episode
+from robot_annotate.record.recorded_topics import required
+from robot_annotate.robot.camera import info_topic
+from robot_annotate.robot.camera_info import camera_for
+from robot_annotate.signals.clock import unusable
+from robot_annotate.signals.freeze import AFTER_STAMP, CAN_FREEZE, Freeze
+from robot_annotate.signals.store import SignalStore
 
 _GAP_NS, _LONG_GAP_NS = 200 * MILLISECOND, 500 * MILLISECOND
 _LOOK_NS = 250 * MILLISECOND

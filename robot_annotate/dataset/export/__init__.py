@@ -15,6 +15,8 @@ from typing import Any, cast
 import msgspec
 
 from robot_annotate import __version__
+from robot_annotate.core.episode import EXPORT_FORMATS
+from robot_annotate.core.errors import AnnotateError, unknown
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.export.manifest import (
     NAME,
@@ -28,9 +30,7 @@ from robot_annotate.dataset.index import Index
 from robot_annotate.dataset.jobs import Workers
 from robot_annotate.dataset.query import Query, chosen
 from robot_annotate.dataset.summary import Summary
-from robot_annotate.errors import AnnotateError, unknown
-from robot_annotate.model.episode import EXPORT_FORMATS
-from robot_annotate.storage.episode import Episode
+from robot_annotate.episode.reader import Episode
 
 _PARTS = ".parts"
 

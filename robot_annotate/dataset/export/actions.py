@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from robot_annotate.model.frames import Floats, Times
-from robot_annotate.storage.messages import Messages
+from robot_annotate.bags.messages import Messages
+from robot_annotate.core.frames import Floats, Times
 
 
 def commanded(messages: Messages, times: Times, max_age_ns: int) -> dict[str, Floats]:

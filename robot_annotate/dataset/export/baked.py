@@ -12,21 +12,21 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from robot_annotate.bags.bag import Bag
+from robot_annotate.codec.documents import encode_document
+from robot_annotate.codec.own_messages import encode_batch
+from robot_annotate.core import topics
+from robot_annotate.core.annotations import CLIP, TIERS, Event, Segment, Tag, between
+from robot_annotate.core.episode import Clip
+from robot_annotate.core.labels import Label
+from robot_annotate.core.messages import Batch, merged, within
+from robot_annotate.core.time import NEVER, SECOND
 from robot_annotate.dataset.export.format import Format, Item, Part, short_names
 from robot_annotate.dataset.export.overlays import overlay
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.model import topics
-from robot_annotate.model.annotations import CLIP, TIERS, Event, Segment, Tag, between
-from robot_annotate.model.episode import Clip
-from robot_annotate.model.labels import Label
-from robot_annotate.model.messages import Batch, merged, within
-from robot_annotate.model.time import NEVER, SECOND
-from robot_annotate.storage.bag import Bag
-from robot_annotate.storage.episode import Episode
-from robot_annotate.storage.episode_writer import EpisodeWriter
-from robot_annotate.storage.latched import Latched
-from robot_annotate.streams.codec import encode_batch
-from robot_annotate.streams.documents import encode_document
+from robot_annotate.episode.latched import Latched
+from robot_annotate.episode.reader import Episode
+from robot_annotate.episode.writer import EpisodeWriter
 from robot_annotate.tagging.fold import OUTCOME_VERBS
 
 T = TypeVar("T", Event, Segment, Tag)

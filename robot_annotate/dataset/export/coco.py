@@ -11,14 +11,14 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
+from robot_annotate.codec.images import image_size, jpeg
+from robot_annotate.core.episode import Clip
+from robot_annotate.core.labels import Label
 from robot_annotate.dataset.export.format import Format, Item, Part, short_names
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.model.episode import Clip
-from robot_annotate.model.labels import Label
+from robot_annotate.episode.reader import Episode
+from robot_annotate.robot.discovery import is_depth
 from robot_annotate.spatial.shapes import bounds
-from robot_annotate.storage.episode import Episode
-from robot_annotate.streams.images import image_size, jpeg
-from robot_annotate.sync.rig import is_depth
 
 
 class Coco(Format):

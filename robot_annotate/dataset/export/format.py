@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from robot_annotate.model.episode import Clip
-from robot_annotate.storage.episode import Episode
+from robot_annotate.core.episode import Clip
+from robot_annotate.episode.reader import Episode
 
 Part = dict[str, Any]
 """Plain JSON values."""

@@ -8,10 +8,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from robot_annotate.core.episode import Clip
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.export.timeline import Timeline, labels_at
-from robot_annotate.model.episode import Clip
-from robot_annotate.storage.episode import Episode
+from robot_annotate.episode.reader import Episode
 
 _PATHS = {
     "state": "observations/qpos",

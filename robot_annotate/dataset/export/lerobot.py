@@ -13,6 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from robot_annotate.core.episode import Clip
+from robot_annotate.core.errors import AnnotateError
 from robot_annotate.dataset.export import statistics
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.export.lerobot_table import (
@@ -23,9 +25,7 @@ from robot_annotate.dataset.export.lerobot_table import (
 )
 from robot_annotate.dataset.export.timeline import Timeline
 from robot_annotate.dataset.export.video import encode_video
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.episode import Clip
-from robot_annotate.storage.episode import Episode
+from robot_annotate.episode.reader import Episode
 
 _CHUNK = 1000
 _EPISODES_A_FILE = 100

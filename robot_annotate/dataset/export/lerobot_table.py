@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from robot_annotate.core.episode import Clip
+from robot_annotate.core.frames import Floats
 from robot_annotate.dataset.export.timeline import Timeline, labels_at
-from robot_annotate.model.episode import Clip
-from robot_annotate.model.frames import Floats
-from robot_annotate.storage.episode import Episode
+from robot_annotate.episode.reader import Episode
 
 _KEYS = {"state": "observation.state", "wrench": "observation.wrench", "action": "action"}
 _KEYS |= {"contact": "annotation.contact", "grasp": "annotation.grasp"}

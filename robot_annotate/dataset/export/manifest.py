@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from robot_annotate.core.episode import Clip
+from robot_annotate.core.errors import AnnotateError
 from robot_annotate.dataset.export.format import Item
-from robot_annotate.errors import AnnotateError
-from robot_annotate.model.episode import Clip
-from robot_annotate.storage import journal
-from robot_annotate.storage.episode import Episode
+from robot_annotate.episode import journal
+from robot_annotate.episode.reader import Episode
 
 NAME = "manifest.json"
 

@@ -9,16 +9,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from robot_annotate.core.annotations import CLIP, between
+from robot_annotate.core.episode import Clip
+from robot_annotate.core.frames import Times
+from robot_annotate.core.labels import Label
+from robot_annotate.core.time import SECOND
+from robot_annotate.dataset.episode_signals import Nearest
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.scene import Scene
-from robot_annotate.dataset.signals import Nearest
-from robot_annotate.model.annotations import CLIP, between
-from robot_annotate.model.episode import Clip
-from robot_annotate.model.frames import Times
-from robot_annotate.model.labels import Label
-from robot_annotate.model.time import SECOND
+from robot_annotate.episode.reader import Episode
 from robot_annotate.spatial.shapes import bounds
-from robot_annotate.storage.episode import Episode
 
 _FRAMES_AT_ONCE = 512
 

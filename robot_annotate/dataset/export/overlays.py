@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from rosbags.typesys import get_types_from_msg
 
-from robot_annotate.model.labels import Label
-from robot_annotate.model.messages import Batch, single
-from robot_annotate.model.ontology import Ontology
+from robot_annotate.codec.own_messages import encode
+from robot_annotate.codec.typestore import describe, typestore
+from robot_annotate.core.labels import Label
+from robot_annotate.core.messages import Batch, single
+from robot_annotate.core.ontology import Ontology
 from robot_annotate.spatial.drawing import colour, strokes
-from robot_annotate.streams.codec import encode
-from robot_annotate.streams.typestore import describe, typestore
 
 _TYPE = "foxglove_msgs/msg/ImageAnnotations"
 _TIME = "builtin_interfaces/Time timestamp"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from robot_annotate.model.frames import Floats
+from robot_annotate.core.frames import Floats
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 _BINS = 5000

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from robot_annotate.core.annotations import CLIP, PRIMITIVE, TIERS, between
+from robot_annotate.core.episode import Clip
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.export.timeline import POSE_AXES, STATES, WRENCH_AXES, during, labels_at
-from robot_annotate.model.annotations import CLIP, PRIMITIVE, TIERS, between
-from robot_annotate.model.episode import Clip
-from robot_annotate.storage.episode import Episode
+from robot_annotate.episode.reader import Episode
 
 _GROUP_BYTES = 16 << 20
 _SCHEMAS = {

@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robot_annotate.bags.messages import Messages
+from robot_annotate.codec.images import Pixels, pixels, rgb
+from robot_annotate.core.annotations import Event, Segment
+from robot_annotate.core.config import ArmConfig
+from robot_annotate.core.episode import Clip
+from robot_annotate.core.frames import ArmFrames, Floats, Mask, Times
+from robot_annotate.core.time import NEVER, SECOND, to_ns
+from robot_annotate.dataset.episode_signals import Nearest, arms_at, times_of
 from robot_annotate.dataset.export.actions import commanded
 from robot_annotate.dataset.export.format import short_names
-from robot_annotate.dataset.signals import Nearest, arms_at, times_of
-from robot_annotate.model.annotations import Event, Segment
-from robot_annotate.model.config import ArmConfig
-from robot_annotate.model.episode import Clip
-from robot_annotate.model.frames import ArmFrames, Floats, Mask, Times
-from robot_annotate.model.time import NEVER, SECOND, to_ns
-from robot_annotate.storage.episode import Episode
-from robot_annotate.storage.messages import Messages
-from robot_annotate.streams.images import Pixels, pixels, rgb
-from robot_annotate.sync.rig import is_depth
+from robot_annotate.episode.reader import Episode
+from robot_annotate.robot.discovery import is_depth
 
 WRENCH_AXES = ("fx", "fy", "fz", "tx", "ty", "tz")
 POSE_AXES = ("x", "y", "z", "qx", "qy", "qz", "qw")

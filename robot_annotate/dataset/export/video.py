@@ -9,7 +9,7 @@ from typing import Any
 import av
 import numpy as np
 
-from robot_annotate.streams.images import Pixels
+from robot_annotate.codec.images import Pixels
 
 _OPTIONS = {"crf": "25", "preset": "faster", "g": "2", "bf": "0", "threads": "2"}
 _SAMPLE_EVERY = 8

@@ -1,0 +1,1 @@
+"""Reads any recording, and writes MCAP."""

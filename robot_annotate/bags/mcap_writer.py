@@ -1,0 +1,195 @@
+"""Writes an indexed MCAP file a chunk at a time, with no Python object built per message."""
+
+from __future__ import annotations
+
+import os
+import struct
+import zlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import chain
+from pathlib import Path
+
+import lz4.frame
+import numpy as np
+import zstandard
+from mcap import records
+from mcap.data_stream import RecordBuilder
+from mcap.opcode import Opcode
+
+from robot_annotate.bags.bag_metadata import FileSummary
+from robot_annotate.bags.mcap_layout import (
+    CHUNK,
+    HASH_KEY,
+    MAGIC,
+    MESSAGE,
+    MESSAGE_INDEX,
+    QOS_KEY,
+    RECORD,
+)
+from robot_annotate.core.messages import Batch, Payload, Topic
+
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    "lz4": lz4.frame.compress,
+    "zstd": lambda data: zstandard.compress(data, level=1),
+}
+_MOST_BUFFERS = 1000
+"""writev takes 1024."""
+
+
+class McapWriter:
+    """Each call writes whole records or, having failed, leaves the file as it was."""
+
+    def __init__(self, path: Path, compression: str = "none") -> None:
+        self.path = path
+        self.size = 0
+        self.topics: dict[int, Topic] = {}
+        self.counts: Counter[int] = Counter()
+        self.first_ns: int | None = None
+        self.last_ns = 0
+        self._compression = "" if compression == "none" else compression
+        self._channels: dict[tuple[str, str], int] = {}
+        self._schemas: dict[tuple[str, str], int] = {}
+        self._summary: dict[Opcode, list[bytes]] = {
+            opcode: []
+            for opcode in (Opcode.SCHEMA, Opcode.CHANNEL, Opcode.CHUNK_INDEX, Opcode.METADATA_INDEX)
+        }
+        self.file = path.open("xb", buffering=0)
+        try:
+            self._append([MAGIC, _packed(records.Header("ros2", "robot_annotate"))])
+        except OSError:
+            self.file.close()
+            raise
+
+    def metadata(self, name: str, values: dict[str, str]) -> None:
+        """Add a metadata record."""
+        offset = self.size
+        self._append([_packed(records.Metadata(name, values))])
+        index = records.MetadataIndex(offset, self.size - offset, name)
+        self._summary[Opcode.METADATA_INDEX].append(_packed(index))
+
+    def channel(self, topic: Topic) -> int:
+        """The topic's channel. It is defined outside the chunks, so a scan need not open them."""
+        if (topic.name, topic.type) not in self._channels:
+            if (topic.type, topic.schema) not in self._schemas:
+                encoding = topic.schema_encoding if topic.schema else ""
+                number = len(self._schemas) + 1
+                schema = records.Schema(number, topic.schema.encode(), encoding, topic.type)
+                self._define(Opcode.SCHEMA, schema)
+                self._schemas[topic.type, topic.schema] = number
+            number = len(self._channels) + 1
+            details = {QOS_KEY: topic.qos, HASH_KEY: topic.type_hash}
+            schema_id = self._schemas[topic.type, topic.schema]
+            self._define(
+                Opcode.CHANNEL, records.Channel(number, topic.name, "cdr", details, schema_id)
+            )
+            self._channels[topic.name, topic.type] = number
+            self.topics[number] = topic
+        return self._channels[topic.name, topic.type]
+
+    def chunk(self, batches: Sequence[Batch], checksum: bool = True) -> None:
+        """Add one chunk, in receive order, from non-empty batches of different topics."""
+        channels = [self.channel(batch.topic) for batch in batches]
+        counts = [len(batch.payloads) for batch in batches]
+        payloads = list(chain.from_iterable(batch.payloads for batch in batches))
+        times = np.concatenate([batch.received_ns for batch in batches])
+        order = times.argsort(kind="stable")
+        payloads = [payloads[row] for row in order.tolist()]
+        sizes = np.fromiter(map(len, payloads), np.int64, len(payloads)) + MESSAGE.itemsize
+        heads = np.zeros(len(payloads), MESSAGE)
+        heads["opcode"] = Opcode.MESSAGE
+        heads["length"] = sizes - RECORD.size
+        heads["channel"] = np.repeat(channels, counts)[order]
+        heads["log_time"] = heads["publish_time"] = times[order]
+        body: list[Payload] = payloads * 2
+        body[::2], body[1::2] = heads.view(f"V{MESSAGE.itemsize}").tolist(), payloads
+        index = np.empty((len(payloads), 2), "<i8")
+        index[:, 0], index[order, 1] = times, sizes.cumsum() - sizes
+
+        full_size, crc = int(sizes.sum()), 0
+        stored_size = full_size
+        if checksum or self._compression or len(body) > _MOST_BUFFERS:
+            joined = b"".join(body)
+            crc = zlib.crc32(joined)
+            body = [_COMPRESSORS[self._compression](joined) if self._compression else joined]
+            stored_size = len(body[0])
+        first_ns, last_ns = int(times[order[0]]), int(times[order[-1]])
+        name = self._compression.encode()
+        head = CHUNK.pack(first_ns, last_ns, full_size, crc, len(name)) + name
+        head += struct.pack("<Q", stored_size)
+        head = RECORD.pack(Opcode.CHUNK, len(head) + stored_size) + head
+        start, length = self.size, len(head) + stored_size
+        indexes, offsets, row = bytearray(), {}, 0
+        for channel, count in zip(channels, counts, strict=True):
+            offsets[channel] = start + length + len(indexes)
+            indexes += MESSAGE_INDEX.pack(Opcode.MESSAGE_INDEX, 6 + 16 * count, channel, 16 * count)
+            indexes += index[row : row + count].tobytes()
+            row += count
+        self._append([head, *body, bytes(indexes)])
+
+        entry = records.ChunkIndex(
+            chunk_length=length,
+            chunk_start_offset=start,
+            compression=self._compression,
+            compressed_size=stored_size,
+            message_end_time=last_ns,
+            message_index_length=len(indexes),
+            message_index_offsets=offsets,
+            message_start_time=first_ns,
+            uncompressed_size=full_size,
+        )
+        self._summary[Opcode.CHUNK_INDEX].append(_packed(entry))
+        self.counts.update(dict(zip(channels, counts, strict=True)))
+        self.first_ns = first_ns if self.first_ns is None else min(self.first_ns, first_ns)
+        self.last_ns = max(self.last_ns, last_ns)
+
+    def finish(self) -> None:
+        """Add the summary and the footer. The caller syncs and closes `file`."""
+        statistics = records.Statistics(
+            attachment_count=0,
+            channel_count=len(self._channels),
+            channel_message_counts={number: self.counts[number] for number in self.topics},
+            chunk_count=len(self._summary[Opcode.CHUNK_INDEX]),
+            message_count=self.counts.total(),
+            message_end_time=self.last_ns,
+            message_start_time=self.first_ns or 0,
+            metadata_count=len(self._summary[Opcode.METADATA_INDEX]),
+            schema_count=len(self._schemas),
+        )
+        data_end = _packed(records.DataEnd(0))
+        start = self.size + len(data_end)
+        summary, offsets = b"", b""
+        for opcode, group in {**self._summary, Opcode.STATISTICS: [_packed(statistics)]}.items():
+            if joined := b"".join(group):
+                offsets += _packed(records.SummaryOffset(opcode, start + len(summary), len(joined)))
+                summary += joined
+        tail = summary + offsets + _packed(records.Footer(start, start + len(summary), 0))[:-4]
+        self._append([data_end, tail, struct.pack("<I", zlib.crc32(tail)), MAGIC])
+
+    def summary(self) -> FileSummary:
+        """What metadata.yaml says about this file."""
+        counts = {topic: self.counts[number] for number, topic in self.topics.items()}
+        return FileSummary(self.path.name, self.first_ns or 0, self.last_ns, counts)
+
+    def _define(self, opcode: Opcode, record: records.McapRecord) -> None:
+        packed = _packed(record)
+        self._append([packed])
+        self._summary[opcode].append(packed)
+
+    def _append(self, buffers: list[Payload]) -> None:
+        size = sum(map(len, buffers))
+        try:
+            written = os.pwritev(self.file.fileno(), buffers, self.size)
+            while written < size:  # the next call gives the reason
+                rest = memoryview(b"".join(buffers))[written:]
+                written += os.pwrite(self.file.fileno(), rest, self.size + written)
+        except OSError:
+            self.file.truncate(self.size)
+            raise
+        self.size += size
+
+
+def _packed(record: records.McapRecord) -> bytes:
+    builder = RecordBuilder()
+    record.write(builder)
+    return bytes(builder.end())

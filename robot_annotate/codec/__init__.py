@@ -1,0 +1,1 @@
+"""Bytes to values and back: CDR, images, video, clouds and our own messages."""

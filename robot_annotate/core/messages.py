@@ -1,0 +1,98 @@
+"""Raw messages, as they come from the graph or a bag."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+from msgspec import Struct
+
+Payload = bytes | memoryview
+
+
+@lru_cache(maxsize=256)
+def _is_transient_local(qos: str) -> bool:
+    return re.search(r"durability: *(1|transient_local)\b", qos) is not None
+
+
+class Topic(Struct, frozen=True):
+    """A topic, with what a bag stores about it."""
+
+    name: str
+    type: str
+    schema: str = ""
+    """The definition, with its dependencies; empty where it is unknown."""
+    schema_encoding: str = "ros2msg"
+    qos: str = ""
+    """The publishers' QoS profiles, as rosbag2 writes them."""
+    type_hash: str = ""
+
+    @property
+    def latched(self) -> bool:
+        """Whether a message stays true until the next one replaces it."""
+        return (
+            self.name.endswith(("/tf_static", "/robot_description"))
+            or self.type == "sensor_msgs/msg/CameraInfo"
+            or _is_transient_local(self.qos)
+        )
+
+
+class Batch(NamedTuple):
+    """Some CDR messages of one topic, in receive order."""
+
+    topic: Topic
+    received_ns: npt.NDArray[np.int64]
+    payloads: list[Payload]
+
+    def between(self, begin_ns: int, end_ns: int) -> Batch:
+        """The messages received in [begin_ns, end_ns)."""
+        first, last = self.received_ns.searchsorted((begin_ns, end_ns)).tolist()
+        return Batch(self.topic, self.received_ns[first:last], self.payloads[first:last])
+
+
+def single(topic: Topic, received_ns: int, payload: Payload) -> Batch:
+    """A batch of one message."""
+    return Batch(topic, np.array([received_ns], np.int64), [payload])
+
+
+def within(batches: Iterable[Batch], begin_ns: int, end_ns: int) -> list[Batch]:
+    """The non-empty parts of `batches` that were received in [begin_ns, end_ns)."""
+    return [part for batch in batches if (part := batch.between(begin_ns, end_ns)).payloads]
+
+
+def merged(batches: Iterable[Batch]) -> list[Batch]:
+    """One batch a topic, in receive order; messages received at once keep their order."""
+    by_topic: dict[tuple[str, str], list[Batch]] = {}
+    for batch in batches:
+        by_topic.setdefault((batch.topic.name, batch.topic.type), []).append(batch)
+    return [_joined(parts) for parts in by_topic.values()]
+
+
+def _joined(parts: Sequence[Batch]) -> Batch:
+    topic, received, payloads = parts[-1]
+    if len(parts) > 1:
+        received = np.concatenate([part.received_ns for part in parts])
+        payloads = list(chain.from_iterable(part.payloads for part in parts))
+    if (received[1:] < received[:-1]).any():
+        order = received.argsort(kind="stable")
+        received, payloads = received[order], [payloads[i] for i in order.tolist()]
+    return Batch(topic, received, payloads)
+
+
+class Arrivals(NamedTuple):
+    """Every message received since the last step and before the watermark; one batch a topic."""
+
+    batches: list[Batch]
+    until_ns: int
+
+    def cut(self, times: Iterable[int]) -> Iterator[Arrivals]:
+        """The same messages, in steps that also end at each of `times`."""
+        begin = -1
+        for end in [*sorted({time for time in times if time < self.until_ns}), self.until_ns]:
+            yield Arrivals(within(self.batches, begin, end), end)
+            begin = end

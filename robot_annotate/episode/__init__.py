@@ -1,0 +1,1 @@
+"""An episode on the disk: its reader, writer, journal and recovery."""

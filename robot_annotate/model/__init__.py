@@ -1,1 +1,0 @@
-"""Typed values that every other layer shares: annotations, config, ontology."""

@@ -1,0 +1,1 @@
+"""What is run before recording: `doctor`, `init` and `calibrate`."""

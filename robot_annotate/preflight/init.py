@@ -1,0 +1,109 @@
+"""A commented config file for the robot that a source shows."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+import yaml
+
+from robot_annotate.core.config import ArmConfig, Config
+from robot_annotate.core.errors import printable
+from robot_annotate.robot.discovery import GRIPPER_JOINT, resolve
+from robot_annotate.signals.store import SignalStore
+from robot_annotate.signals.survey import Source, survey
+
+_ARM_KEYS = {
+    "wrench": "a WrenchStamped topic; without one, contact comes from joint efforts",
+    "joint_states": "JointState topics",
+    "joints": "without the gripper's",
+    "base_frame": "its z is up",
+    "tool_frame": "near the fingers",
+    "gripper": "its joint, and that joint's positions when fully open and closed",
+    "action": "what the arm is told: a leader's JointState, or a controller's command topic",
+}
+_REST = """
+recording:
+  pre_roll: 2.0  # seconds kept from before each `start`
+  # include: []  # patterns of large topics to record too; small ones always are
+  # exclude: []
+  # compression: zstd
+
+# ontology: ontology.yaml  # your own labels
+# plan: plan.yaml          # tasks, instructions and targets for a session
+# bindings: bindings.yaml  # keys, pedals and joystick buttons
+# context: {operator: ..., scene: ...}
+"""
+
+
+class JointRanges(dict[str, tuple[float, float]]):
+    """The least and the greatest position seen of each joint."""
+
+    def widen(self, store: SignalStore) -> bool:
+        """Take in what a store holds. Never enough."""
+        for joints in store.joints.values():
+            names = tuple(joints.keys())
+            for series, columns, places in joints.locate(names):
+                positions = series.samples.values[:, columns[:, 0]]
+                for place, column in zip(places.tolist(), positions.T, strict=True):
+                    seen = np.append(column[np.isfinite(column)], self.get(names[place], ()))
+                    if len(seen):
+                        self[names[place]] = float(seen.min()), float(seen.max())
+        return False
+
+
+def config_text(source: Source) -> str:
+    """What was found is set; what was not is a comment that says what to fill in."""
+    ranges = JointRanges()
+    config, doubts = resolve(Config(), survey(source, ranges.widen))
+    lines = [*_comment(f"Made from {source.name}. Every key is optional.")]
+    for doubt in doubts:
+        lines += _comment(f"To do: {doubt}")
+    lines += ["", _setting("profile", config.profile, "a file in config/robots")]
+    lines.append("arms:" if config.arms else "# arms: no joints or wrench were seen")
+    for name, arm in config.arms.items():
+        lines += [f"  {_flow(name)}:", *(f"    {line}" for line in _arm(arm, ranges))]
+    lines += [
+        "",
+        _setting("cameras", config.cameras, "one transport each"),
+        _setting("lidars", config.lidars, "PointCloud2 or LaserScan"),
+        "sync:",
+        "  " + _setting("reference", config.sync.reference, "the camera that frames follow"),
+        "  policy: nearest  # or approximate or exact, which use message_filters",
+        "  # offsets: {/camera/image_raw: -0.03}  # seconds added to a topic's stamps",
+    ]
+    return "\n".join(lines) + "\n" + _REST
+
+
+def _arm(arm: ArmConfig, ranges: JointRanges) -> Iterator[str]:
+    for key, meaning in _ARM_KEYS.items():
+        finger = next(filter(GRIPPER_JOINT.search, ranges), None)
+        if key == "gripper" and arm.gripper is None and finger:
+            low, high = (round(end, 4) for end in ranges[finger])
+            yield from _comment(
+                f"{finger} moved from {low} to {high}. Swap these if need be; `closed` is where "
+                "the fingers meet with nothing between them."
+            )
+            yield "# gripper: " + _flow({"joint": finger, "open": high, "closed": low})
+        elif key == "joints" and finger in arm.joints:
+            yield _setting(key, None, meaning)
+        else:
+            yield _setting(key, getattr(arm, key), meaning)
+    yield "# limits: {force: 50, torque: 5}  # above these, force_limit fires"
+
+
+def _setting(key: str, value: object, meaning: str) -> str:
+    return f"{key}: {_flow(value)}  # {meaning}" if value else f"# {key}:  # {meaning}"
+
+
+def _flow(value: object) -> str:
+    plain = msgspec.json.decode(msgspec.json.encode([value]))
+    text = yaml.safe_dump(plain, default_flow_style=True, sort_keys=False, width=10**6)
+    return re.sub(r"\n\s*", " ", text.strip()[1:-1])
+
+
+def _comment(text: str) -> list[str]:
+    return [f"# {line}" for line in textwrap.wrap(printable(text), 96, break_long_words=False)]

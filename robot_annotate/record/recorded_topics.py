@@ -1,0 +1,66 @@
+"""Which topics are recorded, and which must be alive."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Mapping
+from fnmatch import fnmatchcase
+
+from robot_annotate.core import topics
+from robot_annotate.core.config import Config
+from robot_annotate.robot.config_mistakes import named_topics
+from robot_annotate.robot.discovery import camera_of, one_transport_each
+
+SMALL_BYTES = 64 << 10
+"""A topic that is no sensor's is recorded while its messages are no larger."""
+_NEVER_USEFUL = ("/clock", "/parameter_events")
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a topic fits one of some shell patterns, which need no leading slash."""
+    return any(fnmatchcase(name, p) or fnmatchcase(name[1:], p) for p in patterns)
+
+
+def is_asked_for(config: Config, name: str) -> bool:
+    """Whether the config names this topic, or includes it by a pattern."""
+    named = (topic for _, topic, _ in named_topics(config))
+    return name in named or matches(name, config.recording.include)
+
+
+def chosen(config: Config, types: Mapping[str, str], taken: Container[str] = ()) -> set[str]:
+    """The topics of a live graph to subscribe to, the product's own aside.
+
+    A camera keeps the transport that is already `taken`.
+    """
+    allowed = {n: kind for n, kind in types.items() if not matches(n, config.recording.exclude)}
+    images = [name for name, kind in allowed.items() if kind in topics.CAMERA_TYPES]
+    clouds = [name for name, kind in allowed.items() if kind in topics.LIDAR_TYPES]
+    told = {camera_of(name) for name in images if name in taken or is_asked_for(config, name)}
+    untold = (name for name in images if camera_of(name) not in told)
+    large = {
+        *(one_transport_each(untold) if config.cameras is None else ()),
+        *(clouds if config.lidars is None else ()),
+    }
+    cameras = set(map(camera_of, images))
+
+    def by_default(name: str) -> bool:
+        if name in clouds or camera_of(name) in cameras:
+            return name in large or name in taken
+        return name in allowed and name not in _NEVER_USEFUL
+
+    return {
+        name
+        for name, kind in types.items()
+        if topics.own_name(name) is None
+        and (kind == topics.TF or is_asked_for(config, name) or by_default(name))
+    }
+
+
+def required(config: Config) -> tuple[str, ...]:
+    """The topics that an effective config cannot do without."""
+    if config.recording.required is not None:
+        return config.recording.required
+    names = [*(config.cameras or ()), *(config.lidars or ())]
+    for arm in config.arms.values():
+        # Later joint topics are often a gripper's, which may publish only while it moves.
+        names += filter(None, (arm.wrench, *arm.joint_states[:1], arm.tactile))
+    return tuple(dict.fromkeys(names))

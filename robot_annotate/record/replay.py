@@ -1,0 +1,242 @@
+"""Replays a bag through the annotator and the recorder, as fast as it can be read."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from robot_annotate.bags.bag import Bag
+from robot_annotate.codec.documents import encode_document, read_models
+from robot_annotate.codec.own_messages import decode_batch, encode_batch
+from robot_annotate.core import topics
+from robot_annotate.core.annotations import ArmModel, Tag
+from robot_annotate.core.config import Config
+from robot_annotate.core.episode import DISCARDED, Header
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.messages import Arrivals, Batch
+from robot_annotate.core.ontology import load_ontology
+from robot_annotate.core.plan import load_plan
+from robot_annotate.core.status import Command
+from robot_annotate.core.time import SECOND
+from robot_annotate.episode import journal
+from robot_annotate.episode.reader import Episode
+from robot_annotate.episode.records import read_header
+from robot_annotate.record.annotator import Annotator
+from robot_annotate.record.disk import Disk
+from robot_annotate.record.recorder import Recorder
+from robot_annotate.record.recording import Recording
+from robot_annotate.record.sink import EpisodeSink, timestamp
+from robot_annotate.robot.profiles import load_config
+from robot_annotate.signals.survey import refuse_wrong_names
+from robot_annotate.tagging.command_messages import carries_commands, commands_in
+
+_NAMESPACE = uuid.UUID("6f0c6f52-5a0e-4c59-9d0b-0b6a1f0f7c11")
+_STALE_S = 60
+_RECORDERS_INCIDENTS = ("lost", "overflow")
+"""Only the live recorder could know of these."""
+
+
+@dataclass(slots=True)
+class Replayed:
+    """What came of one bag."""
+
+    episodes: list[Path]
+    warnings: list[str] = field(default_factory=list)
+    already_done: bool = False
+
+
+def replay(bag: str | Path, output: str | Path, config: str | Path | None = None) -> list[Path]:
+    """Annotate a bag into episodes in the folder `output`, and return their paths.
+
+    If that bag was already replayed there with that config, those episodes are returned.
+    """
+    return replay_bag(Path(bag), Path(output), load_config(config) if config else None).episodes
+
+
+def replay_bag(
+    path: Path, output: Path, config: Config | None, progress: Callable[[float], object] = float
+) -> Replayed:
+    """`replay`, with warnings. `progress` is told the share done. Episodes appear whole or not."""
+    bag = Bag(path)
+    if not bag.counts.total():
+        raise AnnotateError("; ".join((f"{path} is empty: it has no messages", *bag.warnings)))
+    key = _fingerprint(bag, config)
+    suffix = f"_{key[:8]}"
+    done = [*output.glob(f"*{suffix}"), *output.glob(f"{DISCARDED}/*{suffix}")]
+    if any(episode.name.endswith(f"_0001{suffix}") for episode in done):
+        return Replayed(sorted(done, key=lambda episode: episode.name), already_done=True)
+    parent = Episode(bag) if read_header(bag) else None
+    if config:
+        refuse_wrong_names(bag, config)
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+        for left in output.glob(f".replay{suffix}_*"):
+            if time.time() - max(p.stat().st_mtime for p in (left, *left.rglob("*"))) > _STALE_S:
+                shutil.rmtree(left, ignore_errors=True)  # of a replay that was killed
+        with tempfile.TemporaryDirectory(prefix=f".replay{suffix}_", dir=output) as scratch:
+            run = _Run(bag, parent, config, Path(scratch), key)
+            folders = run.play(progress)
+            # The first comes last, so that finding it means that all are there.
+            episodes = [_publish(folder, Path(scratch), output) for folder in reversed(folders)]
+    except OSError as error:
+        raise AnnotateError(f"cannot use {error.filename or output}: {error.strerror}") from None
+    return Replayed(episodes[::-1], [*bag.warnings, *run.warnings])
+
+
+def _fingerprint(bag: Bag, config: Config | None) -> str:
+    sources = [*bag.sources, *(bag.path.glob(journal.NAME) if bag.path.is_dir() else ())]
+    files = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in sources]
+    words = (load_ontology(config.ontology), load_plan(config.plan)) if config else ()
+    return hashlib.sha256(ascii((files, msgspec.json.encode((config, words)))).encode()).hexdigest()
+
+
+def _publish(folder: Path, scratch: Path, output: Path) -> Path:
+    target = output / folder.relative_to(scratch)
+    target.parent.mkdir(exist_ok=True)
+    if not target.exists():  # left by a replay of the same bag that was interrupted
+        folder.rename(target)
+    return target
+
+
+class _Run:
+    def __init__(
+        self, bag: Bag, parent: Episode | None, config: Config | None, scratch: Path, key: str
+    ) -> None:
+        self.warnings: list[str] = []
+        self._bag, self._parent, self._key = bag, parent, key
+        self._sinks: list[EpisodeSink] = []
+        inherit = parent is not None and config is None
+        config = parent.config if parent and inherit else config or Config()
+        own = parent is not None and (inherit or config.ontology is None)
+        ontology = parent.ontology if parent and own else load_ontology(config.ontology)
+        plan = load_plan(None if parent else config.plan)
+        self._resume = self._stored_models(parent, config) if parent else {}
+        self._annotator = Annotator(config, self._resume)
+        self._recorder = Recorder(config, ontology, plan, Disk(scratch, 0, live=False), self._name)
+        self._recorder.on_open = lambda recording: self._sinks.append(recording.sink)
+
+    def play(self, progress: Callable[[float], object]) -> list[Path]:
+        bag, recorder = self._bag, self._recorder
+        orders = [name for name, t in bag.topics.items() if carries_commands(name, t.type)]
+        commands = [] if self._parent else commands_in(bag.batches(*orders))
+        raw = {n for n in bag.topics if topics.own_name(n) is None and topics.PREFIX not in n}
+        for name in raw:
+            if bag.counts[name]:
+                self._annotator.announce(bag.topics[name])
+        try:
+            if not any(command.verb.endswith("start") for command in commands):
+                self._begin_whole(keep_tags=not commands)
+            self._feed(bag.steps(raw), commands[::-1], progress)
+        finally:
+            recorder.end(self._parent.ending.reason if self._parent else "end of input")
+            recorder.settle()
+            recorder.disk.close()
+        self.warnings += self._annotator.problems()
+        self.warnings += (
+            f"the command {reply.line!r} was refused: {reply.message}"
+            for reply in recorder.replies
+            if not reply.accepted
+        )
+        for sink in self._sinks:
+            if sink.error:
+                raise AnnotateError(sink.error)
+        folders = [sink.folder for sink in self._sinks if sink.folder]
+        if self._parent and (self._parent.path / journal.NAME).exists():
+            shutil.copyfile(self._parent.path / journal.NAME, folders[0] / journal.NAME)
+        return folders
+
+    def _feed(
+        self,
+        steps: Iterable[Arrivals],
+        commands: list[Command],
+        progress: Callable[[float], object],
+    ) -> None:
+        bag, recorder, annotator = self._bag, self._recorder, self._annotator
+        until_ns = bag.start_ns
+        for step in steps:
+            until_ns, due = step.until_ns, []
+            while commands and commands[-1].received_ns < until_ns:
+                due.append(commands.pop())
+            recorder.step(step, annotator.step(step), due)
+            progress((until_ns - bag.start_ns) / (bag.end_ns - bag.start_ns))
+            if self._sinks and self._sinks[-1].error:
+                return
+        last = Arrivals([], max(until_ns, bag.end_ns, self._parent.end_ns if self._parent else 0))
+        recorder.step(last, annotator.step(last) + annotator.finish(), commands[::-1])
+
+    def _begin_whole(self, keep_tags: bool) -> None:
+        """A bag with no `start` is one episode; an episode keeps what people said about it."""
+        self._recorder.session.endless = True
+        recording: Recording = self._recorder.begin(self._bag.start_ns)
+        kept: list[Batch] = []
+        tags: list[Tag] = []
+        if parent := self._parent:
+            tags = parent.recorded_tags
+            losses = (i for i in parent.incidents if i.kind in _RECORDERS_INCIDENTS)
+            kept += encode_batch(topics.INCIDENTS, losses)
+            if parent.header.baked:
+                human = [e for e in parent.recorded_events if e.source != "detector"]
+                kept += encode_batch(topics.EVENTS, human) + parent.bag.batches(topics.LABELS)
+                said = (s for s in parent.recorded_segments if s.source != "detector")
+                kept += encode_batch(topics.SEGMENTS, said)
+        elif keep_tags:
+            with suppress(ValueError):
+                tags = [t for b in self._bag.batches(topics.TAGS) for t in decode_batch(b, Tag)]
+        if self._resume:
+            kept += encode_document(topics.MODEL, self._resume, recording.header.begin_ns)
+        recording.write(kept)
+        recording.take.tags += tags
+        recording.tag(tags)
+
+    def _name(self, header: Header) -> tuple[Header, list[str]]:
+        number = len(self._sinks) + 1
+        when = datetime.fromtimestamp(header.labelled_from_ns // SECOND, timezone.utc)
+        header = replace(
+            header,
+            uuid=str(uuid.uuid5(_NAMESPACE, f"{self._key}/{number}")),
+            source=self._bag.path.absolute().name.encode(errors="replace").decode(),
+            recorded_at=when.isoformat(),
+        )
+        if parent := self._parent:
+            header = replace(
+                parent.header,
+                uuid=header.uuid,
+                parent=parent.uuid,
+                source=header.source,
+                config=header.config,
+                ontology=header.ontology,
+                context=parent.header.context | header.context,
+            )
+        return header, [f"{timestamp(header.labelled_from_ns)}_{number:04d}_{self._key[:8]}"]
+
+    @staticmethod
+    def _stored_models(parent: Episode, config: Config) -> dict[str, ArmModel]:
+        """The models in force when an episode began, for the arms whose signals are the same."""
+        if not parent.bag.counts[topics.MODEL]:
+            return {}
+        stored = parent.messages(topics.MODEL)
+        first = Batch(stored.topic, stored.received_ns[:1], [stored.raw(0)])
+        with suppress(ValueError):
+            models = read_models(first) if first.received_ns[0] <= parent.bag.start_ns else {}
+            before = parent.config.arms
+            return {
+                name: model
+                for name, model in models.items()
+                if name in before
+                and (
+                    name not in config.arms
+                    or config.arms[name].wrench in (None, before[name].wrench)
+                )
+            }
+        return {}

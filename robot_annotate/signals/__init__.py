@@ -1,0 +1,1 @@
+"""Streams on one timeline: series, clocks, TF, synced frames and stream health."""

@@ -1,1 +1,0 @@
-"""Bags and episodes on disk: reading, writing, recovery and the edit journal."""

@@ -1,1 +1,0 @@
-"""Raw messages to arrays: CDR batches, clocks and stream health."""

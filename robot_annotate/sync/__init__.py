@@ -1,1 +1,0 @@
-"""Streams on one timeline: transforms, each arm's signals and synced frames."""

@@ -1,0 +1,163 @@
+"""The live page's server. With nobody watching it does nothing at all."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from aiohttp import WSMsgType, web
+
+from robot_annotate.codec.frames import decode_frames
+from robot_annotate.codec.images import jpeg
+from robot_annotate.codec.own_messages import decode_batch
+from robot_annotate.core import topics
+from robot_annotate.core.annotations import PRIMITIVE, Event, Segment
+from robot_annotate.core.bindings import TALK
+from robot_annotate.core.messages import Batch, Payload
+from robot_annotate.core.status import Status
+from robot_annotate.record.live import Live
+from robot_annotate.tagging.gestures import Buttons, Fired, describe, load_bindings
+from robot_annotate.tagging.grammar import parse
+from robot_annotate.web.server import application
+
+_PLOTTED = (topics.FRAMES, topics.EVENTS, topics.SEGMENTS)
+_PREVIEW_WIDTH = 320
+_PREVIEW_EVERY_S = 0.1
+_BEHIND = 200
+"""A viewer with this many messages unsent is dropped, and reconnects."""
+
+
+class _Sent(msgspec.Struct):
+    line: str = ""
+    id: str = ""
+    age_ms: float = 0.0
+    """How long ago typing began."""
+    key: str = ""
+    down: bool = False
+
+
+class LivePage:
+    """`app` is served on another thread than the one that runs `live`."""
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._bindings = load_bindings(live.config.bindings)
+        self._viewers: set[asyncio.Queue[str]] = set()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._images: dict[str, tuple[str, Payload]] = {}
+        self._previews: dict[str, tuple[float, bytes]] = {}
+        self._recent: deque[Batch] = deque(maxlen=30)
+        self.app = application("live.html")
+        self.app.add_routes([web.get("/ws", self._socket), web.get("/preview", self._preview)])
+        live.watchers.append(self._watch)
+        live.listeners.append(self._hear)
+
+    def _watch(self, batches: list[Batch]) -> None:
+        self._live.watched = bool(self._viewers)
+        self._recent.extend(b for b in batches if b.topic.name in _PLOTTED[1:])
+        if self._viewers and self._loop:
+            cameras = (batch for batch in batches if batch.topic.type in topics.CAMERA_TYPES)
+            self._images.update({b.topic.name: (b.topic.type, b.payloads[-1]) for b in cameras})
+            if plotted := [batch for batch in batches if batch.topic.name in _PLOTTED]:
+                self._loop.call_soon_threadsafe(lambda: self._tell(_plots(plotted)))
+
+    def _hear(self, status: Status) -> None:
+        if self._viewers and self._loop:
+            with suppress(RuntimeError):  # the page has closed before the recorder
+                self._loop.call_soon_threadsafe(self._tell, self._about(status))
+
+    def _about(self, status: Status) -> dict[str, Any]:
+        return {"status": status, "cameras": sorted(self._images.copy())}
+
+    def _tell(self, news: dict[str, Any]) -> None:
+        text = msgspec.json.encode(news).decode()
+        for viewer in self._viewers:
+            if viewer.qsize() <= _BEHIND:
+                viewer.put_nowait(text if viewer.qsize() < _BEHIND else "")
+
+    async def _preview(self, request: web.Request) -> web.Response:
+        topic = request.query["topic"]
+        made, picture = self._previews.get(topic, (0.0, b""))
+        if time.monotonic() - made > _PREVIEW_EVERY_S:
+            picture = jpeg(*self._images[topic], _PREVIEW_WIDTH)
+            self._previews[topic] = time.monotonic(), picture
+        return web.Response(
+            body=picture, content_type="image/jpeg", headers={"Cache-Control": "no-store"}
+        )
+
+    async def _socket(self, request: web.Request) -> web.WebSocketResponse:
+        socket = web.WebSocketResponse(heartbeat=5, max_msg_size=1 << 16, compress=False)
+        await socket.prepare(request)
+        self._loop, buttons = asyncio.get_running_loop(), Buttons(self._bindings.keys)
+        keys = {
+            name: [describe(b.now(state)) for state in (False, True)]
+            for name, b in buttons.bindings.items()
+        }
+        hello = {"ontology": self._live.ontology, "keys": keys, **self._about(self._live.status)}
+        queue: asyncio.Queue[str] = asyncio.Queue()
+        queue.put_nowait(msgspec.json.encode(hello | _plots(list(self._recent.copy()))).decode())
+        self._viewers.add(queue)
+
+        async def forward() -> None:
+            with suppress(ConnectionError):
+                while text := await queue.get():
+                    await socket.send_str(text)
+            await socket.close()
+
+        async def time_gestures() -> None:
+            while True:
+                await asyncio.sleep(0.04)
+                self._submit(buttons.tick(time.time_ns()))
+
+        tasks = [asyncio.create_task(forward()), asyncio.create_task(time_gestures())]
+        try:
+            async for message in socket:
+                with suppress(ValueError, OverflowError):
+                    if message.type == WSMsgType.TEXT:
+                        self._take(msgspec.json.decode(message.data, type=_Sent), buttons)
+        finally:
+            self._viewers.discard(queue)
+            for task in tasks:
+                task.cancel()
+            if not self._viewers:
+                self._images.clear()
+        return socket
+
+    def _take(self, sent: _Sent, buttons: Buttons) -> None:
+        now_ns = time.time_ns()
+        if sent.key:
+            self._submit(
+                buttons.change(sent.key, sent.down, now_ns, self._live.status.state == "recording")
+            )
+        else:
+            age_ns = round(min(max(sent.age_ms, 0), 59_000) * 1e6)
+            self._live.submit(parse(sent.line, sent.id[:64]), age_ns)
+
+    def _submit(self, fired: list[Fired]) -> None:
+        for line, began_ns in fired:
+            if line.lower() != TALK:
+                self._live.submit(parse(line), time.time_ns() - began_ns)
+
+
+def _plots(batches: list[Batch]) -> dict[str, Any]:
+    def on(name: str) -> list[Batch]:
+        return [batch for batch in batches if batch.topic.name == name]
+
+    frames = decode_frames(on(topics.FRAMES))
+    segments = (s for batch in on(topics.SEGMENTS) for s in decode_batch(batch, Segment))
+    return {
+        "times": (frames.time_ns / 1e9).tolist(),
+        "arms": {
+            name: {
+                "force": arm.wrench[:, :3].T.round(2).tolist(),
+                "gripper": arm.gripper.round(3).tolist(),
+            }
+            for name, arm in frames.arms.items()
+        },
+        "events": [event for batch in on(topics.EVENTS) for event in decode_batch(batch, Event)],
+        "primitives": [segment for segment in segments if segment.tier == PRIMITIVE],
+    }

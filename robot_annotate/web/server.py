@@ -1,0 +1,126 @@
+"""Serves a page to its own user only."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import ipaddress
+import secrets
+import socket
+import threading
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+from aiohttp import web
+
+from robot_annotate.core.errors import AnnotateError
+
+STATIC = Path(__file__).with_name("static")
+_PORTS_TRIED = 20
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+def json_response(value: object) -> web.Response:
+    """NaN becomes null."""
+    return web.Response(body=msgspec.json.encode(value), content_type="application/json")
+
+
+def application(page: str) -> web.Application:
+    """An application that serves one of the static pages at /."""
+    # Listed once, since an install made of links would fail aiohttp's own check of the folder.
+    files = {path.name: path for path in STATIC.iterdir()}
+
+    async def static(request: web.Request) -> web.FileResponse:
+        if (name := request.match_info.get("name", page)) not in files:
+            raise web.HTTPNotFound
+        return web.FileResponse(files[name], headers={"Cache-Control": "no-cache"})
+
+    app = web.Application()
+    app.add_routes([web.get("/", static), web.get("/static/{name}", static)])
+    return app
+
+
+@contextmanager
+def serving(app: web.Application, host: str, port: int, next_free: bool) -> Iterator[str]:
+    """Serve on another thread, and give the link. With `next_free`, a busy port is passed over."""
+    listener = _bind(host, port, _PORTS_TRIED if next_free else 1)
+    address, port = listener.getsockname()[:2]
+    bound = ipaddress.ip_address(address)
+    token = "" if bound.is_loopback else secrets.token_urlsafe(18)
+    names = {
+        "localhost",
+        host.lower(),
+        socket.gethostname().lower(),
+        f"{socket.gethostname().lower()}.local",
+    }
+    app.middlewares.append(_guard({"localhost"} if bound.is_loopback else names, token, port))
+    app.on_response_prepare.append(_add_headers)
+    loop = asyncio.new_event_loop()
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.SockSite(runner, listener).start())
+    thread = threading.Thread(target=loop.run_forever, name="page", daemon=True)
+    thread.start()
+    shown = socket.gethostname() if bound.is_unspecified else f"[{host}]" if ":" in host else host
+    try:
+        yield f"http://{shown}:{port}/" + f"?token={token}" * bool(token)
+    finally:
+        with suppress(Exception):
+            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result(5)
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+def _bind(host: str, port: int, tries: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        if getattr(error, "errno", 0) == errno.EADDRINUSE and tries > 1:
+            return _bind(host, port + 1, tries - 1)
+        raise AnnotateError(f"cannot serve on {host}, port {port}: {error}") from None
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+def _guard(names: set[str], token: str, port: int) -> Callable[..., Awaitable[web.StreamResponse]]:
+    cookie = f"robot_annotate_{port}"
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        host = request.headers.get("Host", "")
+        local = request.transport.get_extra_info("sockname")[0] if request.transport else ""
+        name = None
+        with suppress(ValueError):
+            name = urlsplit(f"//{host}").hostname
+        # Another site's name that resolves to this machine must not reach the page.
+        if name not in (*names, local) or "@" in host:
+            raise web.HTTPForbidden(
+                text="foreign Host: use the printed link, or this machine's address"
+            )
+        if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+            raise web.HTTPForbidden(text="foreign Origin")
+        given = request.query.get("token") or request.cookies.get(cookie, "")
+        if token and not secrets.compare_digest(given.encode(errors="replace"), token.encode()):
+            raise web.HTTPUnauthorized(text="open the printed link, with its token")
+        try:
+            response = await handler(request)
+        except (AnnotateError, ValueError, LookupError, OSError, OverflowError) as error:
+            raise web.HTTPBadRequest(text=str(error)) from None
+        if token and "token" in request.query and not response.prepared:
+            response.set_cookie(cookie, token, httponly=True, samesite="Strict")
+        return response
+
+    return guard
