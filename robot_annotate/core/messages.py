@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from robot_annotate.core import topics
 
 Payload = bytes | memoryview
+_LARGE_MESSAGE_BYTES = 16 << 10
 
 
-@lru_cache(maxsize=256)
-def _is_transient_local(qos: str) -> bool:
-    return re.search(r"durability: *(1|transient_local)\b", qos) is not None
+class Qos(NamedTuple):
+    """The QoS policies of one publisher that decide how to subscribe to it and replay it."""
+
+    reliable: bool = True
+    latched: bool = False
+    """Whether its durability is transient local."""
 
 
 class Topic(Struct, frozen=True):
@@ -31,6 +37,13 @@ class Topic(Struct, frozen=True):
     qos: str = ""
     """The publishers' QoS profiles, as rosbag2 writes them."""
     type_hash: str = ""
+    offered_qos: tuple[Qos, ...] = ()
+    """One entry for each publisher; empty where they are unknown."""
+
+    def __post_init__(self) -> None:
+        if self.qos and not self.offered_qos:
+            pairs = re.findall(r"reliability: (\d)\s+durability: (\d)", self.qos)
+            force_setattr(self, "offered_qos", tuple(Qos(r != "2", d == "1") for r, d in pairs))
 
     @property
     def latched(self) -> bool:
@@ -38,8 +51,13 @@ class Topic(Struct, frozen=True):
         return (
             self.name.endswith(("/tf_static", "/robot_description"))
             or self.type == "sensor_msgs/msg/CameraInfo"
-            or _is_transient_local(self.qos)
+            or any(qos.latched for qos in self.offered_qos)
         )
+
+    @property
+    def large(self) -> bool:
+        """Whether its type is one of images or point clouds."""
+        return self.type in topics.CAMERA_TYPES or self.type == topics.POINT_CLOUD
 
 
 class Batch(NamedTuple):
@@ -48,6 +66,16 @@ class Batch(NamedTuple):
     topic: Topic
     received_ns: npt.NDArray[np.int64]
     payloads: list[Payload]
+
+    @property
+    def size(self) -> int:
+        """The bytes in its messages."""
+        return sum(map(len, self.payloads))
+
+    @property
+    def large(self) -> bool:
+        """Whether it holds images or point clouds, or other messages that are as bulky."""
+        return self.topic.large or self.size > _LARGE_MESSAGE_BYTES * len(self.payloads)
 
     def between(self, begin_ns: int, end_ns: int) -> Batch:
         """The messages received in [begin_ns, end_ns)."""

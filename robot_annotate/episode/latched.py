@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 
@@ -41,7 +40,7 @@ class Latched:
             else:
                 if topic.type != topics.TF:
                     # Which publisher sent a message is not known, so keep as many as there are.
-                    keep = max(len(re.findall("reliability", topic.qos)), 1)
+                    keep = max(len(topic.offered_qos), 1)
                 for payload in map(bytes, payloads[-keep:]):
                     key = _frames(payload) if topic.type == topics.TF else payload
                     held.pop(key, None)

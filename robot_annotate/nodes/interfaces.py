@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import yaml
 from ament_index_python.packages import get_package_share_directory
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
@@ -45,13 +43,6 @@ def delivery(publisher: Any) -> tuple[bool, bool]:
         qos.reliability == ReliabilityPolicy.RELIABLE,
         qos.durability == DurabilityPolicy.TRANSIENT_LOCAL,
     )
-
-
-def recorded_deliveries(topic: Topic) -> list[tuple[bool, bool]]:
-    """The same, for each publisher that a bag saw."""
-    with suppress(yaml.YAMLError, TypeError, LookupError):
-        return [(p["reliability"] != 2, p["durability"] == 1) for p in yaml.safe_load(topic.qos)]
-    return []
 
 
 def topic_of(name: str, message_type: str, deliveries: Iterable[tuple[bool, bool]]) -> Topic:

@@ -20,7 +20,7 @@ from robot_annotate.core.errors import AnnotateError, unknown
 from robot_annotate.core.messages import Topic
 from robot_annotate.core.time import MILLISECOND, SECOND
 from robot_annotate.nodes.graph import CLOCK
-from robot_annotate.nodes.interfaces import message_class, recorded_deliveries
+from robot_annotate.nodes.interfaces import message_class
 from robot_annotate.record.recorded_topics import matches
 from robot_annotate.robot.names import is_measured
 from robot_annotate.tagging.command_messages import carries_commands
@@ -89,9 +89,8 @@ class Player:
             )
 
     def _publisher(self, topic: Topic) -> Any:
-        deliveries = recorded_deliveries(topic)
-        large = topic.type in (*topics.CAMERA_TYPES, topics.POINT_CLOUD)
-        qos = QoSProfile(depth=50 if large else 2000)
+        deliveries = topic.offered_qos
+        qos = QoSProfile(depth=50 if topic.large else 2000)
         if deliveries and not any(reliable for reliable, _ in deliveries):
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
         if topics.is_static_tf(topic.name):
