@@ -12,8 +12,9 @@ from typing import Any
 from ament_index_python.packages import get_package_share_directory
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
-from robot_annotate.codec.typestore import describe, qos_text
-from robot_annotate.core.messages import Topic
+from robot_annotate.bags.qos import qos_to_yaml
+from robot_annotate.codec.typestore import describe
+from robot_annotate.core.messages import Qos, Topic
 
 _FIELD_TYPE = re.compile(r"^\s*(\w+/)?([A-Z]\w*)(?:\[[^\]]*\])?\s+\w", re.MULTILINE)
 
@@ -36,23 +37,27 @@ def message_class(message_type: str) -> Any:
     return found
 
 
-def delivery(publisher: Any) -> tuple[bool, bool]:
+def delivery(publisher: Any) -> Qos:
     """Whether a publisher is reliable, and whether it is latched."""
     qos = publisher.qos_profile
-    return (
+    return Qos(
         qos.reliability == ReliabilityPolicy.RELIABLE,
         qos.durability == DurabilityPolicy.TRANSIENT_LOCAL,
     )
 
 
-def topic_of(name: str, message_type: str, deliveries: Iterable[tuple[bool, bool]]) -> Topic:
+def topic_of(name: str, message_type: str, deliveries: Iterable[Qos]) -> Topic:
     """A live topic, with this machine's definition of its type."""
-    known = describe(name, message_type, qos_text(deliveries))
+    known = describe(name, message_type)
     schema = _definition(message_type)
     # rosbags knows Jazzy's hashes; another distro's definition may have another.
     same = schema == "" or _fields(schema) == _fields(known.schema)
     return Topic(
-        name, message_type, schema or known.schema, qos=known.qos, type_hash=known.type_hash * same
+        name,
+        message_type,
+        schema or known.schema,
+        qos=qos_to_yaml(deliveries),
+        type_hash=known.type_hash if same else "",
     )
 
 
