@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -14,29 +15,106 @@ TopicName = Annotated[str, Meta(title="topic")]
 """Given a leading slash when loaded."""
 FilePath = Annotated[str, Meta(title="path")]
 """Made absolute when loaded, relative to the file that names it."""
+EffectorKind = Literal["jaws", "suction", "hand", "command"]
+"""`command` is a gripper that reports nothing but what it was told."""
+
+_KINDS_THAT_TAKE = {
+    "joint": ("jaws", "command"),
+    "joints": ("hand",),
+    "sensor": ("suction",),
+    "open": ("jaws", "suction", "command"),
+    "closed": ("jaws", "suction", "command"),
+    "stroke": ("jaws", "hand", "command"),
+}
 
 
 class Section(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Base of everything that users write in YAML."""
 
 
-class GripperConfig(Section, frozen=True):
-    """A gripper's joint, and that joint's positions when fully open and fully closed."""
+class FingerConfig(Section, frozen=True):
+    """One joint of a hand: its positions when fully open and fully closed."""
 
-    joint: str
     open: Finite
     closed: Finite
+
+
+class GripperConfig(Section, frozen=True):
+    """An end effector: where its signals are, and what their values mean."""
+
+    joint: str = ""
+    """The joint of parallel jaws. For the kind `command`, a joint that only echoes the command."""
+    open: Finite | None = None
+    closed: Finite | None = None
+    """The joint's positions when fully open and fully closed.
+
+    For suction, the sensor's readings with no seal and with a full one.
+    """
     stroke: Positive | None = None
     """Metres between the open fingers; turns an opening into a width."""
     command: TopicName | None = None
-    """What the gripper is told: a leader's JointState, a Float64 or a Float64MultiArray."""
+    """What the effector is told: a JointState, a GripperCommand, a Bool, a number or an array."""
     command_joint: str | None = None
     """The joint in a JointState command; `joint` by default."""
     command_index: int = -1
     """The element of an array command."""
     command_open: Finite | None = None
     command_closed: Finite | None = None
-    """The command's range, where it differs from the joint's."""
+    """The command's range, where it differs from the joint's. For suction: off and on.
+
+    By default, true means closed, or suction on.
+    """
+    kind: EffectorKind = "jaws"
+    joints: dict[str, FingerConfig] = {}
+    """A hand's joints, by name."""
+    sensor: TopicName | None = None
+    """A suction cup's pressure or switch: a FluidPressure, a Bool or a number."""
+    action: TopicName | None = None
+    """The name of the gripper's action, whose hidden status and feedback topics are read."""
+
+    @property
+    def joint_names(self) -> tuple[str, ...]:
+        """The effector's joints: one for jaws, several for a hand, and none for suction."""
+        return (self.joint,) if self.joint else tuple(self.joints)
+
+    @property
+    def status_topic(self) -> str | None:
+        """The topic on which the action's server reports the states of its goals."""
+        return self.action and f"{self.action}/_action/status"
+
+    @property
+    def feedback_topic(self) -> str | None:
+        """The topic on which the action's server reports its progress, if it does."""
+        return self.action and f"{self.action}/_action/feedback"
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        """The topics that are read for this effector, apart from its arm's joint states."""
+        names = (self.command, self.sensor, self.status_topic, self.feedback_topic)
+        return tuple(name for name in names if name)
+
+    def mistakes(self) -> Iterator[str]:
+        """Say which keys are missing or make no sense together. Each text follows the section."""
+        given = [key for key in self.__struct_fields__ if getattr(self, key) not in (None, "", {})]
+        for key, kinds in _KINDS_THAT_TAKE.items():
+            if key in given and self.kind not in kinds:
+                yield f"has `{key}`, which needs kind: {' or '.join(kinds)}, not {self.kind}"
+        needed = {"jaws": ["joint"], "hand": ["joints"]}.get(self.kind, [])
+        if self.kind == "jaws" or {"joint", "open", "closed"} & set(given):
+            needed += ["open", "closed"]
+        if self.kind == "suction" and "open" in given:
+            needed.append("sensor")
+        if self.kind == "command" and not self.joint:
+            needed.append("command")
+        if missing := [key for key in needed if key not in given]:
+            yield f"also needs {', '.join(missing)}"
+        if self.open is not None and self.open == self.closed:
+            yield "has the same open and closed value"
+        if self.command_open is not None and self.command_open == self.command_closed:
+            yield "has the same command_open and command_closed value"
+        for name, finger in self.joints.items():
+            if finger.open == finger.closed:
+                yield f"has the same open and closed value for {name}"
 
 
 class Limits(Section, frozen=True):
@@ -120,3 +198,12 @@ class Config(Section, frozen=True):
     plan: FilePath | None = None
     bindings: FilePath | None = None
     context: dict[str, str] = {}
+    urdf: FilePath | None = None
+    """The robot's description; by default, the one on `robot_description`."""
+    robot_description: str | None = None
+    """The URDF's text. Loading a config fills it in from `urdf`, so episodes need no file."""
+
+    def __post_init__(self) -> None:
+        for name, arm in self.arms.items():
+            if arm.gripper and (mistake := next(arm.gripper.mistakes(), None)):
+                raise ValueError(f"arms.{name}.gripper {mistake}")
