@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
@@ -14,31 +14,20 @@ from robot_annotate.core.annotations import ArmModel, Event, Segment
 from robot_annotate.core.config import ArmConfig
 from robot_annotate.core.samples import Samples
 from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
-from robot_annotate.physics.anomaly import AnomalyDetector
-from robot_annotate.physics.contact import ContactDetector
-from robot_annotate.physics.detector import Detector, Step
-from robot_annotate.physics.efforts import EffortContact
+from robot_annotate.physics.contact.sense import ContactSense
+from robot_annotate.physics.detector import Cue, Detector, Step
+from robot_annotate.physics.evidence import GripChange, GripPhase, LoadNews
 from robot_annotate.physics.fingers import Fingers
 from robot_annotate.physics.grasp import GraspDetector
-from robot_annotate.physics.jam import JamDetector
-from robot_annotate.physics.limits import LimitDetector
 from robot_annotate.physics.motion import MotionTracker
-from robot_annotate.physics.observer import WrenchObserver
 from robot_annotate.physics.plugins import find_plugins
 from robot_annotate.physics.primitives import PrimitiveDetector
-from robot_annotate.physics.tactile import Tactile
 from robot_annotate.signals.arm_signals import ArmSignals
 
 BUILT_IN: dict[str, Callable[[], Detector]] = {
     "fingers": Fingers,
-    "wrench": WrenchObserver,
-    "efforts": EffortContact,
-    "tactile": Tactile,
-    "contact": ContactDetector,
+    "wrench": Detector,
     "grasp": GraspDetector,
-    "limits": LimitDetector,
-    "jam": JamDetector,
-    "anomaly": AnomalyDetector,
     "primitives": PrimitiveDetector,
 }
 """In the order that they run: each sees what those before it decided."""
@@ -48,6 +37,41 @@ _LONG = 50
 """Lists longer than this are matrices that were rounded as a whole."""
 _CATCH_UP_NS = 150 * MILLISECOND
 _BY_RECEIPT = attrgetter("received_ns")
+_PHASES = {
+    "closing": GripPhase.CLOSING,
+    "stopped": GripPhase.SHUT,
+    **dict.fromkeys(("opening", "closed", "forget"), GripPhase.OPEN),
+}
+
+
+class _Forces(Detector):
+    """Translates between the fingers' cues and `ContactSense`."""
+
+    def __init__(self, config: ArmConfig) -> None:
+        self._sense = ContactSense(config)
+
+    def update(self, step: Step) -> list[Event]:
+        self._sense.config = step.config
+        cues = (cue for cue in step.cues if cue.kind in _PHASES)
+        grips = [GripChange(_PHASES[cue.kind], cue.stamp_ns, cue.received_ns) for cue in cues]
+        step.external, events, loads = self._sense.update(step.signals, step.motions, grips)
+        for load in loads:
+            cue = Cue(load.news.value, load.stamp_ns, load.decided_ns, load.received_ns, {})
+            if load.weight and load.news is LoadNews.WEIGHED:
+                cue.evidence["payload_mass_kg"] = round(load.weight / 9.81, 3)
+            elif load.weight:
+                cue.evidence["weight_lost_N"] = round(load.weight, 2)
+            step.cues.append(cue)
+        return events
+
+    def state(self) -> Any:
+        return self._sense.state()
+
+    def resume(self, state: Any) -> None:
+        self._sense.resume(state)
+
+    def unobservable(self, seen: Set[str]) -> dict[str, str]:
+        return self._sense.unobservable(seen)
 
 
 class ArmPhysics:
@@ -74,14 +98,13 @@ class ArmPhysics:
         self._floor_ns = 0
         self._model_due_ns = NEVER
         states = resume.state if resume else {}
-        if config.calibration and "wrench" not in states:
-            states = {"wrench": config.calibration}
         self._makers = {**BUILT_IN, **find_plugins(plugins, BUILT_IN)}
+        self._makers["wrench"] = lambda: _Forces(self.config)
         for key, make in self._makers.items():
             try:
                 self._detectors[key] = detector = make()
                 if key in states:
-                    detector.resume(states[key])
+                    detector.resume(states if key == "wrench" else states[key])
             except Exception as error:
                 self._stop(key, error)
 
@@ -114,11 +137,12 @@ class ArmPhysics:
 
     def model(self) -> ArmModel:
         """What the detectors know now."""
-        state, unobservable = {}, {}
+        state: dict[str, Any] = {}
+        unobservable = {}
         for key, detector in list(self._detectors.items()):
             try:
                 if (known := detector.state()) is not None:
-                    state[key] = _plain(known)
+                    state |= _plain(known if key == "wrench" else {key: known})
                 unobservable.update(detector.unobservable(self._seen))
             except Exception as error:
                 self._stop(key, error)

@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from robot_annotate.core.samples import Floats
-from robot_annotate.physics.ticks import ACCELERATION, BIAS, JERK, REGRESSORS, SPIN, UP, UP_RATE
+from robot_annotate.physics.ticks import (
+    ACCELERATION,
+    BIAS,
+    JERK,
+    REGRESSORS,
+    SPIN,
+    UP,
+    UP_RATE,
+)
 
 GRAVITY = 9.81
 

@@ -13,13 +13,27 @@ from robot_annotate.core.annotations import Evidence
 from robot_annotate.core.samples import Floats, Mask, Samples
 from robot_annotate.core.time import MILLISECOND, NEVER
 from robot_annotate.physics import ticks
-from robot_annotate.physics.detector import Cue, Detector, Step
-from robot_annotate.physics.noise import NoiseModel
-from robot_annotate.physics.payload import HANDLING_FORCE_N, Payload, Pick, Upset, is_descending
-from robot_annotate.physics.rezero import before_zeroing, is_rezero
+from robot_annotate.physics.contact.cues import Cue, Detector, Step
+from robot_annotate.physics.contact.noise import NoiseModel
+from robot_annotate.physics.contact.payload import (
+    HANDLING_FORCE_N,
+    Payload,
+    Pick,
+    Upset,
+    is_descending,
+)
+from robot_annotate.physics.contact.rezero import before_zeroing, is_rezero
+from robot_annotate.physics.contact.touch import Touch, describe_direction
+from robot_annotate.physics.contact.trace import (
+    BLOCK,
+    COARSE,
+    FINE,
+    HALF_WIDTHS,
+    MEDIUM,
+    REACH,
+    Trace,
+)
 from robot_annotate.physics.ticks import REGRESSORS, TICK_NS, TICK_S, WRENCH, Ticker, Ticks
-from robot_annotate.physics.touch import Touch, describe_direction
-from robot_annotate.physics.trace import BLOCK, COARSE, FINE, HALF_WIDTHS, MEDIUM, REACH, Trace
 from robot_annotate.physics.wrench_model import GRAVITY, WrenchModel
 
 SIGMAS = 6.0

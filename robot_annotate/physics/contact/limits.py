@@ -8,7 +8,7 @@ import numpy as np
 
 from robot_annotate.core.annotations import Event
 from robot_annotate.core.samples import Floats, Samples
-from robot_annotate.physics.detector import Detector, Step
+from robot_annotate.physics.contact.cues import Detector, Step
 
 _REARM = 0.8
 """It fires again only after falling below this share of the limit."""

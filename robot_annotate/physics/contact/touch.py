@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from robot_annotate.core.annotations import Evidence
 from robot_annotate.core.samples import Floats
 from robot_annotate.core.time import MILLISECOND, SECOND
+from robot_annotate.physics.contact.trace import COARSE, FINE, HALF_WIDTHS, Trace
 from robot_annotate.physics.ticks import TICK_NS
-from robot_annotate.physics.trace import COARSE, FINE, HALF_WIDTHS, Trace
 
 GAP_NS = 50 * MILLISECOND
 """A shorter break is part of the contact."""

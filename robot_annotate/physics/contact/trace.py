@@ -6,8 +6,8 @@ import numpy as np
 
 from robot_annotate.core.samples import Floats
 from robot_annotate.physics import ticks
-from robot_annotate.physics.noise import LEVEL_SPEEDS, NoiseModel
-from robot_annotate.physics.onset import find_onset
+from robot_annotate.physics.contact.noise import LEVEL_SPEEDS, NoiseModel
+from robot_annotate.physics.contact.onset import find_onset
 from robot_annotate.physics.ticks import REGRESSORS, TICK_NS, WRENCH, Ticks
 from robot_annotate.physics.wrench_model import WrenchModel
 

@@ -9,7 +9,7 @@ import numpy as np
 from robot_annotate.core.annotations import Evidence
 from robot_annotate.core.samples import Floats
 from robot_annotate.core.time import MILLISECOND, SECOND
-from robot_annotate.physics.detector import Cue, Detector, Step, with_cues
+from robot_annotate.physics.contact.cues import Cue, Detector, Step, with_cues
 from robot_annotate.physics.motion import Thinner
 
 _CELL_NS = 20 * MILLISECOND

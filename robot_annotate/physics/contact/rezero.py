@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from robot_annotate.core.samples import Floats
+from robot_annotate.physics.contact.trace import FINE, Trace
 from robot_annotate.physics.ticks import WRENCH
-from robot_annotate.physics.trace import FINE, Trace
 
 _AS_FORCES = np.array([1.0, 1, 1, 10, 10, 10])
 

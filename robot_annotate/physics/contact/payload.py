@@ -8,8 +8,8 @@ from msgspec import Struct, field
 
 from robot_annotate.core.samples import Floats
 from robot_annotate.core.time import MILLISECOND, SECOND
+from robot_annotate.physics.contact.trace import BLOCK, COARSE, Trace
 from robot_annotate.physics.ticks import TICK_NS
-from robot_annotate.physics.trace import BLOCK, COARSE, Trace
 
 HANDLING_FORCE_N = 6.0
 """Moving fingers shove an object about with up to this, which is not the tool's contact."""

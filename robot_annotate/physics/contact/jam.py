@@ -8,7 +8,7 @@ from collections.abc import Iterator, Set
 
 from robot_annotate.core.annotations import Event
 from robot_annotate.core.time import MILLISECOND
-from robot_annotate.physics.detector import Cue, Detector, Step
+from robot_annotate.physics.contact.cues import Cue, Detector, Step
 
 _JAM_N = 30.0
 """More than setting something down, wiping or an easy fit takes."""

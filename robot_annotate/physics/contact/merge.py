@@ -6,7 +6,7 @@ from collections.abc import Set
 from typing import Any, cast
 
 from robot_annotate.core.annotations import Event, Evidence
-from robot_annotate.physics.detector import Detector, Step
+from robot_annotate.physics.contact.cues import Detector, Step
 
 _FIRM_N = 10.0
 _IMPACT_M_S = 0.07

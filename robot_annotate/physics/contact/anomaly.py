@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from robot_annotate.core.annotations import Event
 from robot_annotate.core.time import SECOND
-from robot_annotate.physics.detector import Detector, Step
+from robot_annotate.physics.contact.cues import Detector, Step
 
 _BEYOND = 3.0
 _LEAST = {"force_N": 15.0, "vibration_N": 3.0}
