@@ -2,6 +2,8 @@
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+COMPRESSED_VIDEO = "foxglove_msgs/msg/CompressedVideo"
+FFMPEG_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 LASER_SCAN = "sensor_msgs/msg/LaserScan"
@@ -10,7 +12,10 @@ WRENCH = "geometry_msgs/msg/WrenchStamped"
 TF = "tf2_msgs/msg/TFMessage"
 STRING = "std_msgs/msg/String"
 
-CAMERA_TYPES = (IMAGE, COMPRESSED_IMAGE)
+VIDEO_TYPES = (COMPRESSED_IMAGE, COMPRESSED_VIDEO, FFMPEG_PACKET)
+"""The types that can carry video. A CompressedImage's format says whether it does."""
+CAMERA_TYPES = (IMAGE, *VIDEO_TYPES)
+"""Each begins with a stamp and a frame id, laid out as in std_msgs/Header."""
 LIDAR_TYPES = (POINT_CLOUD, LASER_SCAN)
 ARRAY_TYPES = tuple(
     f"std_msgs/msg/Float{bits}{shape}" for bits in (32, 64) for shape in ("", "MultiArray")
