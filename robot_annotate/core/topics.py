@@ -38,6 +38,9 @@ INCIDENTS = "/annotate/incidents"
 SETUP = "/annotate/setup"
 MODEL = "/annotate/model"
 LABELS = "/annotate/labels"
+SETTLED = "/annotate/settled"
+SETTLED_EVENTS = "/annotate/settled_events"
+SETTLED_SEGMENTS = "/annotate/settled_segments"
 
 OWN_TYPES = {
     COMMAND: STRING,
@@ -51,6 +54,9 @@ OWN_TYPES = {
     SETUP: "robot_annotate/msg/Document",
     MODEL: "robot_annotate/msg/Document",
     LABELS: "robot_annotate/msg/Document",
+    SETTLED: "robot_annotate/msg/Document",
+    SETTLED_EVENTS: "robot_annotate/msg/Event",
+    SETTLED_SEGMENTS: "robot_annotate/msg/Segment",
 }
 COMMANDS = (COMMAND, TYPED_COMMAND)
 DERIVED = (SETUP, EVENTS, FRAMES, SEGMENTS, INCIDENTS, MODEL, LABELS)
@@ -61,6 +67,12 @@ def own_name(topic: str) -> str | None:
     """`topic` without its namespace if it is one of the product's, otherwise None."""
     name = topic[topic.rfind(PREFIX) :]
     return name if name in OWN_TYPES else None
+
+
+def is_own(topic: str, message_type: str) -> bool:
+    """Whether a topic is one of the product's, in any namespace. A name alone may be anyone's."""
+    name = own_name(topic)
+    return name is not None and OWN_TYPES[name] == message_type
 
 
 def is_static_tf(topic: str) -> bool:

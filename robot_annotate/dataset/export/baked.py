@@ -30,7 +30,8 @@ from robot_annotate.episode.writer import EpisodeWriter
 from robot_annotate.tagging.fold import OUTCOME_VERBS
 
 T = TypeVar("T", Event, Segment, Tag)
-_REWRITTEN = (topics.EVENTS, topics.SEGMENTS, topics.TAGS, topics.LABELS)
+_SETTLED = (topics.SETTLED, topics.SETTLED_EVENTS, topics.SETTLED_SEGMENTS)
+_REWRITTEN = (topics.EVENTS, topics.SEGMENTS, topics.TAGS, topics.LABELS, *_SETTLED)
 _RECENT_NS = 30 * SECOND
 _RARE = 1000
 _TIMED = ("say", "note", "flag")
