@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sim.drivers import ROBOTS
 from sim.episode import Options, write_episode
+from sim.habits import HABITS
 from sim.sample import write_sample
 from sim.scenarios import SCENARIOS
 
@@ -29,6 +30,10 @@ def main() -> None:
     episodes.add_argument("--seeds", type=seed_range, default="0", metavar="A[-B]")
     episodes.add_argument("--scenario", choices=SCENARIOS, help="default: by seed")
     episodes.add_argument("--robot", choices=ROBOTS, help="publish as this robot's driver does")
+    episodes.add_argument("--plain", action="store_true", help="draw no habits at random")
+    habit = {"choices": HABITS, "nargs": "+", "default": [], "metavar": "HABIT"}
+    episodes.add_argument("--with", dest="asked", help=", ".join(HABITS), **habit)
+    episodes.add_argument("--without", dest="forbidden", help="the same names", **habit)
     episodes.add_argument("--two-arms", action="store_true")
     episodes.add_argument("--tactile", action="store_true", help="add taxels on /tactile")
     episodes.add_argument("--cameras", action="store_true", help="render, with per-frame truth")
@@ -40,7 +45,15 @@ def main() -> None:
             parser.exit(1, f"{args.output} exists already\n")
         write_sample(args.output)
         return
-    options = Options(args.scenario, args.robot, args.two_arms, args.tactile, args.cameras)
+    options = Options(
+        scenario=args.scenario,
+        robot=args.robot,
+        two_arms=args.two_arms,
+        tactile=args.tactile,
+        cameras=args.cameras,
+        varied=not args.plain,
+        habits=dict.fromkeys(args.asked, True) | dict.fromkeys(args.forbidden, False),
+    )
     for seed in args.seeds:
         folder = args.output / str(seed)
         if folder.exists():

@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 from numpy.random import Generator
+from scipy.spatial.transform import Rotation
 
-from sim.scene import OPEN_WIDTH, TCP_OFFSET
+from sim.habits import Style
+from sim.scene import FINGER_STIFFNESS, OPEN_WIDTH, TCP_OFFSET
 from sim.wrench import WrenchSensor
 
 Field = Literal["measured", "zero", "nan", "empty"]
@@ -42,6 +45,8 @@ class Gripper:
     velocity: Field = "zero"
     effort: Field = "zero"
     stroke: float = OPEN_WIDTH  # m at `open`; a wider gripper is never opened fully
+    give_m_n: float = 0.0  # of the linkage, so that the joint reads narrower under a firm grip
+    command_offset_m: float = 0.0  # by which a leader reads wider than its follower
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,10 @@ class Driver:
     joint_command: str | None = None  # Float64MultiArray
     tactile: str | None = None  # Float32MultiArray
     transport_s: float = 0.001  # usual time from a stamp to its arrival
+    leader_lead_s: float = 0.035  # by which the arm's command is ahead of the arm
+    description: str | None = None  # the topic of the URDF
+    base_tilt: tuple[float, ...] = (0.0, 0.0, 0.0)  # rotation vector of the base frame in the world
+    wild_samples: int = 0  # in the wrench; the fingers have half as many
 
     @classmethod
     def random(cls, rng: Generator) -> Driver:
@@ -106,6 +115,36 @@ class Driver:
             transport_s=rng.uniform(0.0003, 0.005),
         )
 
+    def with_habits(self, style: Style, rng: Generator) -> Driver:
+        """This driver, changed by those habits of `style` that concern drivers and sensors."""
+        driver, gripper = self, self.gripper
+        if style.shows("stock_rates"):
+            driver = replace(driver, tf_hz=20)
+        if len(self.joints) > 5 and style.shows("urdf"):
+            driver = replace(driver, description="/robot_description")
+            if gripper.open == gripper.stroke:  # A URDF's joint is one finger's travel.
+                gripper = replace(gripper, open=gripper.stroke / 2)
+        if style.shows("tilted_base"):
+            heading = rng.uniform(0, 2 * np.pi)
+            angle = float(rng.choice((rng.uniform(0.25, 0.8), np.pi / 2, np.pi / 2, np.pi)))
+            tilt = angle * np.array([np.cos(heading), np.sin(heading), 0])
+            driver = replace(driver, base_tilt=tuple(tilt.tolist()))
+        if style.shows("wild_samples"):
+            driver = replace(driver, wild_samples=int(rng.integers(1, 5)))
+        if "creep_open" in style.shown:
+            gripper = replace(gripper, give_m_n=rng.uniform(0.3, 0.6) / FINGER_STIFFNESS)
+        if style.shows("lagging_follower"):
+            gripper = replace(gripper, command_offset_m=rng.uniform(-0.003, 0.002))
+            leader = driver.leader or "/leader/joint_states"
+            lead_s = rng.uniform(0.06, 0.2)
+            driver = replace(driver, leader=leader, gripper_command=None, leader_lead_s=lead_s)
+        wrench = self.wrench and self.wrench.with_habits(style, rng)
+        return replace(driver, gripper=gripper, wrench=wrench)
+
+    def world_to_base(self) -> Rotation:
+        """The rotation that takes a vector from the world's frame to the base frame."""
+        return Rotation.from_rotvec(self.base_tilt).inv()
+
     def on_side(self, side: str, shared: bool) -> Driver:
         """Fill in `{side}`. With `shared`, names that lack it are prefixed, to suit two arms."""
 
@@ -127,6 +166,7 @@ class Driver:
             gripper_action=self.gripper_action and topic(self.gripper_action),
             leader=self.leader and topic(self.leader),
             joint_command=self.joint_command and topic(self.joint_command),
+            description=self.description and topic(self.description),
             tactile=self.tactile and topic(self.tactile),
         )
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +12,10 @@ import numpy as np
 import yaml
 from numpy.random import Generator
 
-from sim import cameras, lidar
+from sim import cameras, lidar, skills
 from sim.bag import START_NS, Stream, stamp_ns, write_bag
 from sim.drivers import ROBOTS, Driver
+from sim.habits import Style
 from sim.primitives import primitives
 from sim.publishers import Publishers
 from sim.rig import STEP
@@ -31,10 +32,10 @@ class Arm:
         """Record `demo` from `first_step` on."""
         op = demo.operator
         self.name, self.demo, self.driver, self.rng = name, demo, driver, rng
-        self.truth = Truth(op.rig.trace(first_step), op.scene.item)
         self.intents = [(step - first_step, intent) for step, intent in op.intents]
+        self.truth = Truth(op.rig.trace(first_step), op.scene.item, self.intents)
         jams = [Event("jam", a - first_step, {"duration_s": (b - a) * STEP}) for a, b in op.jams]
-        self.events = self.truth.events() + jams
+        self.events = [self._in_base_frame(event) for event in self.truth.events()] + jams
         self.rezero_row = self._rezero_row() if driver.wrench and driver.wrench.rezero else None
 
     def streams(self) -> list[Stream]:
@@ -56,8 +57,16 @@ class Arm:
             "rezero_ns": self.rezero_row and stamp_ns(self.rezero_row),
             "tool_mass_kg": scene.tool_mass,
             "object": asdict(scene.item) if target else None,
+            "under_way": [event.type for event in self.events if event.row == 0],
+            "habits": sorted(self.demo.operator.style.shown),
             "driver": asdict(self.driver),
         }
+
+    def _in_base_frame(self, event: Event) -> Event:
+        turn = self.driver.world_to_base()
+        keys = event.details.keys() & {"direction", "point_m"}
+        turned = {key: turn.apply(event.details[key]).tolist() for key in keys}
+        return replace(event, details=event.details | turned)
 
     def _rezero_row(self) -> int | None:
         """When a person would zero the sensor: still, empty-handed and touching nothing."""
@@ -74,11 +83,12 @@ def describe(arms: Sequence[Arm]) -> dict[str, Any]:
         {"type": event.type, "stamp_ns": stamp_ns(event.row), "arm": arm.name, **event.details}
         for arm in arms
         for event in arm.events
+        if event.row > 0
     ]
     segments = [
         {"label": label, "start_ns": stamp_ns(start), "end_ns": stamp_ns(end), "arm": arm.name}
         for arm in arms
-        for label, start, end in primitives(arm.truth, arm.intents)
+        for label, start, end in primitives(arm.truth)
     ]
     return {
         "source": "simulated",
@@ -105,26 +115,55 @@ class Options:
     two_arms: bool = False
     tactile: bool = False
     cameras: bool = False  # of the first arm
+    varied: bool = False
+    """Draw at random each habit that `habits` does not name. Otherwise those are left out."""
+    habits: Mapping[str, bool] = field(default_factory=dict)
+    """The habits to ask for (True) or forbid (False), by their names in `sim.habits.HABITS`."""
+
+
+def _demonstrate(scenario: str, seed: int, arm: int, options: Options) -> Demonstration:
+    chosen = dict(options.habits)
+    if options.cameras:  # The cameras' transforms assume a level base.
+        chosen["tilted_base"] = False
+    style = Style.draw(np.random.default_rng([seed, arm, 2]), options.varied, chosen)
+    demo = SCENARIOS[scenario](np.random.default_rng([seed, arm]), style)
+    if demo.target and demo.operator.width > 0 and style.shows("park_shut"):
+        skills.park(demo.operator)
+    return demo
+
+
+def _loaded_step(demo: Demonstration, rng: Generator) -> int | None:
+    """A step early in the first long press or, failing that, in the first carry."""
+    op = demo.operator
+    truth = Truth(op.rig.trace(), op.scene.item, op.intents)
+    if demo.target:
+        steps = [step for step, intent in op.intents if intent == "transport"]
+    else:
+        steps = [start + (end - start) // 3 for start, end in truth.contacts if end - start > 600]
+    if steps and op.style.shows("begin_loaded"):
+        return steps[0] + int(rng.integers(100))
+    return None
 
 
 def simulate(seed: int, options: Options) -> tuple[str, list[Arm]]:
     """Run the physics. Returns the scenario's name and the arms."""
     scenario = options.scenario or ROTATION[seed % len(ROTATION)]
     sides = ("left", "right") if options.two_arms else ("left",)
-    demos = [SCENARIOS[scenario](np.random.default_rng([seed, i])) for i in range(len(sides))]
+    demos = [_demonstrate(scenario, seed, arm, options) for arm in range(len(sides))]
     rng = np.random.default_rng([seed, len(sides), 1])
     end = max(demo.operator.time for demo in demos) + rng.uniform(0.8, 1.5)
     # A quarter of the bags begin with the arm already on its way.
     first_step = 0
     if rng.random() < 0.25:
-        first_step = min(demo.operator.intents[1][0] for demo in demos) + int(
-            rng.integers(200, 400)
-        )
+        first_move = min(demo.operator.intents[1][0] for demo in demos)
+        first_step = first_move + int(rng.integers(200, 400))
+    first_step = _loaded_step(demos[0], rng) or first_step
     arms = []
     for side, demo in zip(sides, demos, strict=True):
         demo.operator.wait(end - demo.operator.time)
         driver = ROBOTS[options.robot] if options.robot else Driver.random(rng)
         driver = replace(driver, tactile="/tactile" if options.tactile else None)
+        driver = driver.with_habits(demo.operator.style, rng)
         name = side if options.two_arms else "arm"
         arms.append(Arm(name, demo, driver.on_side(side, options.two_arms), rng, first_step))
     return scenario, arms

@@ -13,14 +13,14 @@ STILL_M_S, STILL_RAD_S = 0.012, 0.06
 SHORTEST_IDLE, SHORTEST_SEGMENT = 800, 200  # rows
 
 
-def primitives(truth: Truth, intents: list[tuple[int, str]]) -> list[tuple[str, int, int]]:
-    """Each segment's label, first row and end row. `intents` holds (row, primitive) in order."""
+def primitives(truth: Truth) -> list[tuple[str, int, int]]:
+    """Each segment's label, first row and end row."""
     trace = truth.trace
     labels = np.full(len(trace), "idle", dtype="U9")
     speed = norm(uniform_filter1d(trace["tcp_velocity"], 150, axis=0))
     spin = norm(uniform_filter1d(trace["tcp_spin"], 150, axis=0))
     moving = (speed > STILL_M_S) | (spin > STILL_RAD_S)
-    for row, intent in intents:
+    for row, intent in truth.intents:
         row = max(row, 0)
         if intent not in ("grasp", "release", "idle"):
             row += int(moving[row : row + 400].argmax())  # a stroke takes a while to get going

@@ -12,10 +12,11 @@ from scipy.ndimage import uniform_filter1d
 from scipy.spatial.transform import Rotation
 
 from sim.bag import START_NS, Stamps, Stream, header, message, serialize, serialize_rows, stamp_ns
-from sim.drivers import UR_LINKS, Driver, Field, JointTopic
+from sim.drivers import Driver, Field, JointTopic
 from sim.rig import STEP
 from sim.scene import Array
-from sim.truth import Truth, rotations, runs
+from sim.truth import Truth, runs
+from sim.urdf import arm_frames, fixed_frames, robot_description
 from sim.wrench import WrenchSensor
 
 _SERVO_LAG = 35  # rows by which the arm trails what it is told
@@ -62,6 +63,10 @@ class Publishers:
             yield self._joint_states(topic)
         if driver.wrench:
             yield self._wrench(driver.wrench)
+        if driver.description:
+            urdf = message("std_msgs/String", robot_description(self.trace.model, driver))
+            arrival, payloads = np.array([START_NS]), [serialize(urdf)]
+            yield Stream(driver.description, "std_msgs/String", arrival, payloads, latched=True)
         if driver.tactile:
             yield self._tactile(driver.tactile)
         if driver.gripper_action:
@@ -95,33 +100,24 @@ class Publishers:
         return Stream(topic, msgtype, self._arrivals(rows), payloads, best_effort=best_effort)
 
     def _static_transforms(self) -> Stream:
-        driver, sensor = self.driver, self.driver.wrench
-        flange = self.trace.model.body("flange")
-        turn = rotations(flange.quat)
-
-        def on_flange(frame: str, offset: float, mount: Sequence[float]) -> Any:
-            quaternion = (turn * Rotation.from_rotvec(mount)).as_quat()
-            return driver.links[-1], frame, flange.pos + turn.apply([0, 0, offset]), quaternion
-
-        frames = [on_flange(driver.tool_frame, driver.tool_offset_m, (0, 0, 0))]
-        if sensor and sensor.in_tf and sensor.frame != driver.tool_frame:
-            frames.append(on_flange(sensor.frame, sensor.offset_m, sensor.mount))
-        return static_transforms(frames)
+        frames = fixed_frames(self.trace.model, self.driver)
+        return static_transforms([(a, b, xyz, turn.as_quat()) for a, b, xyz, turn in frames])
 
     def _link_transforms(self) -> Stream:
-        model, links = self.trace.model, self.driver.links
+        model = self.trace.model
         rows = self._rows(self.driver.tf_hz)
         angles = _quantise(self.trace.qpos[rows, :6], self.driver.joint_step_rad)
-        turns = [
-            Rotation.from_rotvec(angles[:, [i]] * model.jnt_axis[i]).as_quat() for i in range(6)
-        ]
-        chain = list(zip((self.driver.base_frame, *links[:-1]), links, UR_LINKS, strict=True))
+        turns = [Rotation.from_rotvec(angles[:, [i]] * model.jnt_axis[i]) for i in range(6)]
+        if any(self.driver.base_tilt):
+            turns[0] = self.driver.world_to_base() * turns[0]
+        quaternions = np.hstack([turn.as_quat() for turn in turns])
+        frames = arm_frames(model, self.driver)
 
         def fields(stamp: int, row: Array) -> list[Any]:
-            joints = zip(chain, row.reshape(6, 4), strict=True)
-            return [[transform(stamp, a, b, model.body(body).pos, q) for (a, b, body), q in joints]]
+            joints = zip(frames, row.reshape(6, 4), strict=True)
+            return [[transform(stamp, a, b, xyz, xyzw) for (a, b, xyz, _), xyzw in joints]]
 
-        return self._stream("/tf", "tf2_msgs/TFMessage", rows, np.hstack(turns), fields)
+        return self._stream("/tf", "tf2_msgs/TFMessage", rows, quaternions, fields)
 
     def _wrench(self, sensor: WrenchSensor) -> Stream:
         def fields(stamp: int, row: Array) -> list[Any]:
@@ -129,7 +125,11 @@ class Publishers:
             return [header(stamp, sensor.frame), message("geometry_msgs/Wrench", *vectors)]
 
         rows = self._rows(sensor.rate_hz)
-        values = _quantise(sensor.measure(self.trace, self.rng, self.rezero_row)[rows], 2**-11)
+        measured = sensor.measure(self.trace, self.rng, self.rezero_row, self.truth.contacts)
+        values = _quantise(measured[rows], 2**-11)
+        for _ in range(self.driver.wild_samples):
+            size = self.rng.choice((-1, 1)) * 10 ** self.rng.uniform(1, 3)
+            values[self.rng.integers(len(rows)), self.rng.integers(3)] += size
         msgtype = "geometry_msgs/WrenchStamped"
         return self._stream(sensor.topic, msgtype, rows, values, fields, sensor.best_effort)
 
@@ -157,6 +157,7 @@ class Publishers:
     def _gripper_fields(self) -> Array:
         """As `_arm_fields`, for the gripper's joints."""
         gripper, width = self.driver.gripper, self.truth.width
+        width = width - gripper.give_m_n * uniform_filter1d(self.truth.grip, 10, origin=4)
         per_metre = (gripper.open - gripper.closed) / gripper.stroke
         velocity = _quantise(np.gradient(width, STEP), 2**-10) * per_metre
         squeeze = uniform_filter1d(self.trace["finger_force"][:, 0], 10, origin=4)
@@ -171,6 +172,8 @@ class Publishers:
             ]
         )
         fresh = self._fresh_rows
+        for _ in range(self.driver.wild_samples // 2):
+            fields[self.rng.choice(fresh[1:]), 0] = self.rng.choice((gripper.open, gripper.closed))
         held = fields[fresh[np.searchsorted(fresh, np.arange(len(width)), "right") - 1]]
         return np.repeat(held[:, :, None], len(gripper.joints), axis=2)
 
@@ -199,7 +202,9 @@ class Publishers:
     def _commands(self) -> Iterator[Stream]:
         driver, rows = self.driver, self._rows(100)
         gripper = self._gripper_position(self.trace.finger_command[rows])[:, None]
-        ahead = np.minimum(rows + _SERVO_LAG, len(self.trace) - 1)
+        stroke = driver.gripper.open - driver.gripper.closed
+        gripper += driver.gripper.command_offset_m / driver.gripper.stroke * stroke
+        ahead = np.minimum(rows + round(driver.leader_lead_s / STEP), len(self.trace) - 1)
         joints = np.hstack([self._arm[ahead, 0], gripper])
         if topic := driver.gripper_command:
             yield self._stream(topic, "std_msgs/Float64", rows, gripper, lambda _, row: list(row))

@@ -25,7 +25,9 @@ class Trace:
     sensors: Array
     qpos: Array
     joint_torque: Array
-    finger_command: Array  # m: the width the operator asks for
+    finger_command: Array  # m: the width that the operator asks for
+    finger_target: Array  # m: the width that the gripper's servo aims for, after any lag
+    guiding_force: Array  # N: a person's hand on the tool, in the world's frame
 
     def __len__(self) -> int:
         """The number of steps."""
@@ -53,6 +55,9 @@ class Rig:
         self._qpos = np.empty((rows, self.model.nq))
         self._torque = np.empty((rows, 6))
         self._finger_command = np.empty(rows)
+        self._finger_target = np.empty(rows)
+        self._guiding_force = np.empty((rows, 3))
+        self._item = scene.item
         self._tcp = self.model.site("tcp").id
         self._setpoint = mujoco.MjData(self.model)
         self._setpoint.qpos[:6] = _ELBOW_UP
@@ -72,8 +77,19 @@ class Rig:
         for pad in ("left_pad", "right_pad"):
             self.model.geom(pad).friction[0] = friction
 
-    def tick(self, pose: Array, width: float, grip_force: float, closing_speed: float) -> None:
-        """Run one TICK towards `pose` and `width`, within a grip force (N) and speed (m/s)."""
+    def guide(self, force: Array) -> None:
+        """Push on the tool with `force` newtons, as a person's hand does, until told otherwise."""
+        self.data.body("hand").xfrc_applied[:3] = force
+
+    def tick(
+        self, pose: Array, command: float, width: float, grip_force: float, closing_speed: float
+    ) -> None:
+        """Run one TICK towards `pose` and `width`, within a grip force (N) and speed (m/s).
+
+        `command` is the width that the operator asks for. It is only logged.
+        """
+        if self._item.creep:
+            self._let_object_creep()
         model, data = self.model, self.data
         joint_step = self._joint_step(pose)
         self._setpoint.qpos[:6] += joint_step
@@ -87,7 +103,9 @@ class Rig:
             mujoco.mj_step(model, data)
             self._sensors[row] = sensors
             self._torque[row] = torque
-        self._finger_command[rows.start : rows.stop] = width
+        self._finger_command[rows.start : rows.stop] = command
+        self._finger_target[rows.start : rows.stop] = width
+        self._guiding_force[rows.start : rows.stop] = data.body("hand").xfrc_applied[:3]
         self.steps = rows.stop
 
     def trace(self, first_step: int = 0) -> Trace:
@@ -99,7 +117,16 @@ class Rig:
             self._qpos[rows],
             self._torque[rows],
             self._finger_command[rows],
+            self._finger_target[rows],
+            self._guiding_force[rows],
         )
+
+    def _let_object_creep(self) -> None:
+        """Move the rest position of a soft object's faces, as in a standard linear solid."""
+        faces = slice(-2, None)  # The object's joints are the model's last.
+        rest = self.model.qpos_spring[faces]
+        elastic = self.data.qpos[faces] - rest
+        rest += (self._item.creep * elastic - rest) * TICK / self._item.creep_s
 
     def _joint_step(self, pose: Array) -> Array:
         """One damped least-squares step of the setpoint towards `pose`."""

@@ -11,6 +11,7 @@ from sim import cameras, lidar, skills
 from sim.bag import Stream, message, serialize, stamp_ns, write_bag
 from sim.drivers import ROBOTIQ, Driver, JointTopic
 from sim.episode import Arm, describe, write_truth
+from sim.habits import Style
 from sim.scenarios import Demonstration
 from sim.scene import OPEN_WIDTH, Item, Scene
 from sim.teleop import Operator
@@ -33,7 +34,7 @@ _ACTIONS = {"lower": "place", "align": "approach"}  # the operator's words for t
 
 def demonstrate(rng: np.random.Generator) -> tuple[Operator, list[tuple[int, str]]]:
     """Run both takes. Returns the operator, and what they typed at which step."""
-    op = Operator(SCENE, rng, (0.44, 0.0, 0.3, 0, 0, 0), OPEN_WIDTH)
+    op = Operator(SCENE, rng, (0.44, 0.0, 0.3, 0, 0, 0), OPEN_WIDTH, Style())
     op.pace, op.finger_speed = 1.25, 0.1
     typed: list[tuple[int, str]] = []
 

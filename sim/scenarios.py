@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sim import skills
+from sim.habits import Style
 from sim.scene import (
     OBSTRUCTION_HEIGHT,
     OPEN_WIDTH,
@@ -40,7 +41,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _begin(rng: Generator, scene: Scene, width: float = OPEN_WIDTH) -> Operator:
+def _begin(rng: Generator, style: Style, scene: Scene, width: float = OPEN_WIDTH) -> Operator:
     """Give the scene a random robot, and wait a moment."""
     scene = replace(
         scene,
@@ -52,7 +53,7 @@ def _begin(rng: Generator, scene: Scene, width: float = OPEN_WIDTH) -> Operator:
         surface_friction=rng.uniform(0.2, 0.5),
     )
     pose = rng.uniform((0.36, -0.2, 0.26, -0.2, -0.2, -0.5), (0.5, 0.2, 0.38, 0.2, 0.2, 0.5))
-    op = Operator(scene, rng, pose, width)
+    op = Operator(scene, rng, pose, width, style)
     op.grip_force = rng.uniform(20, 60)
     op.pause(0.8, 2.0)
     return op
@@ -68,8 +69,10 @@ def _layout(rng: Generator, kind: str, lightest: float = 0.05) -> tuple[Item, tu
     return Item(kind, size, mass, here, rng.uniform(-0.7, 0.7), rng.uniform(2000, 5000)), there
 
 
-def _begin_with_object(rng: Generator, item: Item) -> Operator:
-    op = _begin(rng, Scene(item))
+def _begin_with_object(rng: Generator, style: Style, item: Item) -> Operator:
+    if item.kind == "soft" and style.shows("keep_yielding"):
+        item = replace(item, creep=rng.uniform(0.4, 1.1), creep_s=log_uniform(rng, 0.4, 3.0))
+    op = _begin(rng, style, Scene(item))
     if item.kind == "soft":
         op.grip_force = item.stiffness * rng.uniform(0.005, 0.012)
     return op
@@ -91,18 +94,42 @@ def _deliver(op: Operator, target: tuple[float, float], toss: bool = False) -> D
     return Demonstration(op, target)
 
 
-def pick_and_place(rng: Generator, kind: str = "rigid", hesitate: bool = False) -> Demonstration:
+def pick_and_place(
+    rng: Generator, style: Style, kind: str = "rigid", hesitate: bool = False
+) -> Demonstration:
     """Move an object across the table."""
     item, target = _layout(rng, kind)
-    op = _begin_with_object(rng, item)
+    op = _begin_with_object(rng, style, item)
     skills.pick(op, hesitate or rng.random() < 0.15)
     return _deliver(op, target, toss=kind == "rigid" and rng.random() < 0.2)
 
 
-def miss(rng: Generator) -> Demonstration:
+def pick_cloth(rng: Generator, style: Style) -> Demonstration:
+    """Pinch something too thin for the fingers to show, carry it off and open above the table."""
+    item, target = _layout(rng, "thin")
+    size = (item.size[0], rng.uniform(2e-4, 1e-3), item.size[2])
+    item = replace(item, kind="cloth", size=size, mass=rng.uniform(0.01, 0.03))
+    op = _begin_with_object(rng, style, item)
+    skills.pick(op)
+    op.move("transport", skills.above(op, target, item.yaw), skills.travel_speed(op), blend=True)
+    skills.lower_to(op, rng.uniform(0.008, 0.02))
+    skills.let_go(op)
+    return Demonstration(op, target)
+
+
+def guided(rng: Generator, style: Style) -> Demonstration:
+    """Move freely, be led about by a person's hand, and move freely again."""
+    op = _begin(rng, style, Scene())
+    skills.wander(op, "approach", 2, tilt=0.4, turn_rate=1.2)
+    skills.be_guided(op, strokes=int(rng.integers(2, 4)))
+    skills.wander(op, "approach", 1, tilt=0.4, turn_rate=1.2)
+    return Demonstration(op)
+
+
+def miss(rng: Generator, style: Style) -> Demonstration:
     """Close on nothing; half of the time, try again and succeed."""
     item, target = _layout(rng, "rigid")
-    op = _begin_with_object(rng, item)
+    op = _begin_with_object(rng, style, item)
     skills.miss(op)
     if rng.random() < 0.5:
         return Demonstration(op, target)
@@ -110,10 +137,10 @@ def miss(rng: Generator) -> Demonstration:
     return _deliver(op, target)
 
 
-def lose_grip(rng: Generator, drop: bool) -> Demonstration:
+def lose_grip(rng: Generator, style: Style, drop: bool) -> Demonstration:
     """The object slides in the fingers on the way, and is caught again or lost."""
     item, target = _layout(rng, "soft" if rng.random() < 0.2 else "rigid", 0.1 if drop else 0.2)
-    op = _begin_with_object(rng, item)
+    op = _begin_with_object(rng, style, item)
     skills.pick(op)
     op.intend("transport")
     duration = op.begin_stroke(skills.above(op, target, item.yaw), op.pace * rng.uniform(0.2, 0.3))
@@ -131,19 +158,19 @@ def lose_grip(rng: Generator, drop: bool) -> Demonstration:
     return Demonstration(op, target)
 
 
-def rotate_payload(rng: Generator) -> Demonstration:
+def rotate_payload(rng: Generator, style: Style) -> Demonstration:
     """Swing an object about before putting it down."""
     item, target = _layout(rng, "rigid", 0.2)
-    op = _begin_with_object(rng, item)
+    op = _begin_with_object(rng, style, item)
     op.grip_force = 40 + 50 * item.mass
     skills.pick(op)
     skills.wander(op, "transport", 4, tilt=1.3, turn_rate=rng.uniform(1.8, 3.2))
     return _deliver(op, target)
 
 
-def free_motion(rng: Generator, fast_rotation: bool) -> Demonstration:
+def free_motion(rng: Generator, style: Style, fast_rotation: bool) -> Demonstration:
     """Touch nothing. The fingers may be closed throughout, or half close and open again."""
-    op = _begin(rng, Scene(), rng.choice((OPEN_WIDTH, OPEN_WIDTH, SHUT)))
+    op = _begin(rng, style, Scene(), rng.choice((OPEN_WIDTH, OPEN_WIDTH, SHUT)))
     tilt, turn_rate = (1.3, rng.uniform(1.8, 3.2)) if fast_rotation else (0.4, 1.2)
     skills.wander(op, "approach", 5, tilt, turn_rate)
     if op.width > 0 and rng.random() < 0.5:
@@ -156,7 +183,7 @@ def free_motion(rng: Generator, fast_rotation: bool) -> Demonstration:
 
 
 def _begin_with_plate(
-    rng: Generator, stiffness: float, wall: bool = False, padded: bool = False
+    rng: Generator, style: Style, stiffness: float, wall: bool = False, padded: bool = False
 ) -> tuple[Operator, Plate]:
     plate = Plate(
         (0.66 if wall else rng.uniform(0.45, 0.52), rng.uniform(-0.12, 0.12)),
@@ -164,7 +191,13 @@ def _begin_with_plate(
         wall,
         padded,
     )
-    return _begin(rng, Scene(fixture=plate), SHUT), plate
+    if not style.shows("close_to_press"):
+        return _begin(rng, style, Scene(fixture=plate), SHUT), plate
+    op = _begin(rng, style, Scene(fixture=plate))
+    op.move("approach", op.shifted(*rng.uniform(-0.05, 0.05, 3)), 0.15, blend=True)
+    op.fingers(SHUT)
+    op.pause(0.0, 0.6)
+    return op, plate
 
 
 def _meet_plate(op: Operator, plate: Plate, primitive: str, gap: float, speed: float) -> Array:
@@ -188,13 +221,32 @@ def _meet_plate(op: Operator, plate: Plate, primitive: str, gap: float, speed: f
     return inward
 
 
+def _press_slowly(op: Operator, plate: Plate, force: float, seconds: float) -> None:
+    """Build up `force` at 1 to 4 N/s, hold it for `seconds`, and ease off as slowly."""
+    speed = op.rng.uniform(1, 4) * op.compliance(plate.stiffness)
+    inward = _meet_plate(op, plate, "align", 0.005, 0.003)
+    op.advance(inward, speed, until=lambda: op.felt(inward) > force)
+    op.press(inward, force, seconds, plate.stiffness, speed)
+    op.advance(-inward, speed, until=lambda: op.felt(inward) < 1.5)
+    skills.retract(op, -inward)
+
+
 def touch(
-    rng: Generator, forces: tuple[float, float], seconds: tuple[float, float], times: int
+    rng: Generator,
+    style: Style,
+    forces: tuple[float, float],
+    seconds: tuple[float, float],
+    times: int,
 ) -> Demonstration:
     """Press on a surface with the closed fingers."""
-    op, plate = _begin_with_plate(rng, log_uniform(rng, 1500, 12000), wall=rng.random() < 0.3)
+    op, plate = _begin_with_plate(
+        rng, style, log_uniform(rng, 1500, 12000), wall=rng.random() < 0.3
+    )
     for _ in range(times):
         force = rng.uniform(*forces)
+        if style.shows("slow_press"):
+            _press_slowly(op, plate, force + 3, rng.uniform(*seconds))
+            continue
         speed = min(force * rng.uniform(0.2, 0.3) / np.sqrt(plate.stiffness), 0.04)
         inward = _meet_plate(op, plate, "align", speed * rng.uniform(0.6, 1.2), speed)
         op.press(inward, force, rng.uniform(*seconds), plate.stiffness, speed)
@@ -202,9 +254,9 @@ def touch(
     return Demonstration(op)
 
 
-def wipe(rng: Generator) -> Demonstration:
+def wipe(rng: Generator, style: Style) -> Demonstration:
     """Rub to and fro under a steady force."""
-    op, plate = _begin_with_plate(rng, log_uniform(rng, 2000, 8000), padded=True)
+    op, plate = _begin_with_plate(rng, style, log_uniform(rng, 2000, 8000), padded=True)
     force = rng.uniform(4, 18)
     _meet_plate(op, plate, "align", 0.02, 0.025)
     op.press(DOWN, force, rng.uniform(0.6, 1.0), plate.stiffness, 0.025)
@@ -221,9 +273,9 @@ def wipe(rng: Generator) -> Demonstration:
     return Demonstration(op)
 
 
-def impact(rng: Generator) -> Demonstration:
+def impact(rng: Generator, style: Style) -> Demonstration:
     """Run into a hard surface, and recoil."""
-    op, plate = _begin_with_plate(rng, log_uniform(rng, 2e4, 1e5), wall=rng.random() < 0.3)
+    op, plate = _begin_with_plate(rng, style, log_uniform(rng, 2e4, 1e5), wall=rng.random() < 0.3)
     for _ in range(2):
         inward = _meet_plate(op, plate, "approach", 0.06, rng.uniform(0.08, 0.22))
         skills.retract(op, -inward)
@@ -231,12 +283,12 @@ def impact(rng: Generator) -> Demonstration:
     return Demonstration(op)
 
 
-def insert(rng: Generator, jam: bool) -> Demonstration:
+def insert(rng: Generator, style: Style, jam: bool) -> Demonstration:
     """Push a peg home between two sprung rollers. If it jams: force it, give up and put it back."""
     item, target = _layout(rng, "rigid")
     item = replace(item, size=(0.03, rng.uniform(0.02, 0.035), 0.095), mass=rng.uniform(0.1, 0.5))
     op = _begin(
-        rng, Scene(item, Socket(target, item.size[1] - 0.003, rng.uniform(3000, 7000), jam))
+        rng, style, Scene(item, Socket(target, item.size[1] - 0.003, rng.uniform(3000, 7000), jam))
     )
     op.grip_force = rng.uniform(80, 120)
     skills.pick(op)
@@ -264,7 +316,7 @@ def insert(rng: Generator, jam: bool) -> Demonstration:
     return Demonstration(op, target)
 
 
-SCENARIOS: dict[str, Callable[[Generator], Demonstration]] = {
+SCENARIOS: dict[str, Callable[[Generator, Style], Demonstration]] = {
     "pick_rigid": pick_and_place,
     "light_touch": partial(touch, forces=(2, 5), seconds=(0.4, 1.2), times=3),
     "slip": partial(lose_grip, drop=False),
@@ -281,6 +333,11 @@ SCENARIOS: dict[str, Callable[[Generator], Demonstration]] = {
     "pick_hesitant": partial(pick_and_place, hesitate=True),
     "jam": partial(insert, jam=True),
     "free_motion": partial(free_motion, fast_rotation=False),
+    "pick_cloth": pick_cloth,
+    "guided": guided,
 }
-# The rarer events come round twice.
-ROTATION = (*SCENARIOS, "miss", "drop", "slip", "light_touch")
+# The rarer events, and the plain pick on which most habits show, come round more than once.
+ROTATION = (
+    *list(SCENARIOS)[:16],
+    *("miss", "drop", "slip", "light_touch", "pick_cloth", "guided", "pick_rigid", "pick_soft"),
+)

@@ -29,12 +29,14 @@ _SERVO_GAINS = ((6000, 200), (6000, 220), (4000, 120), (1200, 34), (1200, 30), (
 class Item:
     """The object to handle. `size` is its full length, gripped width and height in metres."""
 
-    kind: str = "rigid"  # rigid, soft or thin
+    kind: str = "rigid"  # rigid, soft, thin or cloth
     size: tuple[float, float, float] = (0.04, 0.04, 0.06)
     mass: float = 0.3
     xy: tuple[float, float] = (0.0, -2.0)  # out of reach, for scenarios with no object
     yaw: float = 0.0
     stiffness: float = 3000.0  # N/m across a soft object
+    creep: float = 0.0  # how much further it yields in the end, as a share of the first squeeze
+    creep_s: float = 1.0  # the time constant of that yielding
 
     def xml(self) -> str:
         """The object as a free body, standing on the table."""
@@ -49,7 +51,7 @@ class Item:
                     f' stiffness="{2 * self.stiffness}" damping="60"/>'
                     f'{geom} size="{x} .003 {z - 0.002}" mass=".01" contype="0"/></body>'
                 )
-        elif self.kind == "thin":  # a tab on a foot, so that it stands
+        elif self.kind in ("thin", "cloth"):  # a tab on a foot, so that it stands
             parts = (
                 f'{geom} size="{x} {y} {z - 0.002}" pos="0 0 .002" mass="{self.mass / 2}"'
                 ' contype="0"/>'
@@ -109,16 +111,12 @@ class Socket:
 
 @dataclass(frozen=True)
 class Scene:
-    """All that varies in the model. `scenery` and `wrist_mount` are MJCF to look at."""
+    """All that varies in the model. `scenery` and `wrist_mount` are MJCF that only cameras see."""
 
     item: Item = Item()
     fixture: Plate | Socket | None = None
     tool_mass: float = 1.0  # kg beyond the sensor
-    tool_com: tuple[float, float, float] = (
-        0.0,
-        0.0,
-        0.05,
-    )  # of the gripper's body, from the flange
+    tool_com: tuple[float, float, float] = (0.0, 0.0, 0.05)  # m from the flange
     servo_gain: float = 1.0
     flexure: float = 12000.0  # N/m
     pad_friction: float = 0.9

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sim.scene import OPEN_WIDTH, Array
+from sim.rig import TICK
+from sim.scene import FINGER_STIFFNESS, OPEN_WIDTH, Array
 from sim.teleop import DOWN, SHUT, Operator
 
 GRAVITY = 9.81
@@ -29,11 +30,31 @@ def travel_speed(op: Operator) -> float:
     return op.pace * op.rng.uniform(0.25, 0.5)
 
 
+def _aiming_width(op: Operator) -> float:
+    """A width that still clears the object when the approach is a few millimetres off."""
+    narrowest = op.scene.item.size[1] + 0.015
+    return narrowest + op.rng.uniform(0, 0.5) * (OPEN_WIDTH - narrowest)
+
+
 def reach(op: Operator, pose: Array, align: bool) -> None:
     """Come down on `pose` with empty hands, with or without a slow last correction."""
     rng = op.rng
     above = pose + np.array([0, 0, rng.uniform(0.07, 0.1), 0, 0, 0])
-    op.move("approach", above, travel_speed(op), blend=True)
+    aim = rng.choice(("on the way", "coming down", "at rest")) if op.style.shows("aim") else None
+    if aim == "on the way":
+        op.intend("approach")
+        duration = op.begin_stroke(above, travel_speed(op))
+        op.wait(duration * 0.3)
+        op.begin_fingers(_aiming_width(op))
+        op.wait(duration * 0.6)
+    else:
+        op.move("approach", above, travel_speed(op), blend=True)
+    if aim == "at rest":
+        op.pause(0.3, 0.6)
+        op.fingers(_aiming_width(op))
+        op.pause(0.2, 1.0)
+    elif aim == "coming down":
+        op.begin_fingers(_aiming_width(op))
     op.braced = True
     if align:
         near = pose + np.array([*rng.uniform(-0.005, 0.005, 2), rng.uniform(0.015, 0.03), 0, 0, 0])
@@ -48,10 +69,14 @@ def reach(op: Operator, pose: Array, align: bool) -> None:
 def close(op: Operator, hesitate: bool = False) -> None:
     """Close the fingers, perhaps stopping on the way, short of the object."""
     op.intend("grasp")
+    clear = op.scene.item.size[1] + 0.004
     if hesitate:
-        clear = op.scene.item.size[1] + 0.004
-        op.fingers(clear + op.rng.uniform(0.1, 0.6) * (OPEN_WIDTH - clear))
+        op.fingers(clear + op.rng.uniform(0.1, 0.6) * (op.width - clear))
         op.pause(0.4, 1.4)
+    elif op.style.shows("close_in_steps"):
+        for _ in range(op.rng.integers(1, 4)):
+            op.fingers(clear + op.rng.uniform(0.3, 0.7) * (op.width - clear))
+            op.pause(0.15, 0.7)
     op.fingers(SHUT)
     op.pause(0.1, 0.3)
 
@@ -61,6 +86,8 @@ def pick(op: Operator, hesitate: bool = False) -> None:
     rng, scene = op.rng, op.scene
     needed = scene.item.mass * GRAVITY / (2 * scene.pad_friction)
     op.grip_force = max(op.grip_force, needed * 5)
+    if scene.item.kind == "rigid" and op.style.shows("creep_open"):
+        op.fade_s = rng.uniform(0.7, 3.0)
     error = np.array([*rng.uniform(-3e-4, 3e-4, 2), rng.uniform(-0.002, 0.002), 0, 0, 0])
     reach(op, grasp_pose(op) + error, align=rng.random() < 0.65)
     close(op, hesitate)
@@ -110,9 +137,59 @@ def set_down(op: Operator) -> None:
 def let_go(op: Operator) -> None:
     """Open the fingers and move away."""
     op.intend("release")
+    if op.style.shows("open_in_two_steps"):
+        _open_part_way(op)
+        op.pause(0.4, 1.2)
     op.open()
     op.pause(0.05, 0.3)
     retract(op)
+
+
+def _open_part_way(op: Operator) -> None:
+    """Open just clear of the object or, one time in four, only so far that the grip eases."""
+    if op.rng.random() < 0.25:
+        op.fingers(max(op.rig.read("width")[0] - 0.7 * op.squeeze / FINGER_STIFFNESS, SHUT))
+    else:
+        op.fingers(op.scene.item.size[1] + op.rng.uniform(0.003, 0.012))
+
+
+def park(op: Operator) -> None:
+    """Shut the empty fingers after the work, at rest or on the way to a resting pose."""
+    rng = op.rng
+    op.intend("retract")
+    duration = op.begin_stroke(op.shifted(*rng.uniform((-0.06, -0.08, 0.03), (0, 0.08, 0.1))), 0.2)
+    op.wait(duration * rng.uniform(0.2, 1.6))
+    op.fingers(SHUT)
+    op.pause(0.5, 1.2)
+
+
+def be_guided(op: Operator, strokes: int) -> None:
+    """A person takes the tool in hand, leads it about and lets go.
+
+    The arm acts as a damper, so the person's force is a steady lean plus a part that follows speed.
+    """
+    rng = op.rng
+    lean, damping = rng.normal(size=3), rng.uniform(30, 90)
+    lean *= rng.uniform(2, 5) / np.linalg.norm(lean)
+    velocity = np.zeros(3)
+
+    def hold(seconds: float, first: float = 1.0, last: float = 1.0) -> None:
+        for share in np.linspace(first, last, round(seconds / TICK)):
+            velocity[:] += (op.rig.read("tcp_velocity") - velocity) * 0.2
+            op.rig.guide(share * (lean + damping * velocity))
+            op.tick()
+
+    op.intend("idle")
+    op.braced = True
+    op.pause(0.5, 1.0)
+    hold(rng.uniform(0.08, 0.25), first=0)
+    for _ in range(strokes):
+        position = rng.uniform((0.42, -0.2, 0.2), (0.56, 0.2, 0.38))
+        duration = op.begin_stroke([*position, *rng.uniform(-0.3, 0.3, 3)], rng.uniform(0.1, 0.25))
+        hold(duration + rng.uniform(0, 0.6))
+    hold(rng.uniform(0.08, 0.25), last=0)
+    op.pause(0.5, 1.0)
+    op.braced = False
 
 
 def retract(op: Operator, direction: Array = -DOWN) -> None:
@@ -134,7 +211,7 @@ def lose_grip(op: Operator, distance: float) -> None:
         for force in np.linspace(full_force, full_force * rng.uniform(0.4, 0.7), 15):
             op.grip_force = force
             op.tick()
-    op.rig.set_pad_friction(borne / (2 * op.grip_force))
+    op.rig.set_pad_friction(borne / (2 * op.squeeze))
 
     def far_enough() -> bool:
         return bool(np.linalg.norm(op.rig.read("in_hand_position") - start) > distance)

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import signal
 
+from sim.follower import Follower
+from sim.habits import Style
 from sim.rig import MAX_SECONDS, STEP, TICK, Rig
 from sim.scene import FINGER_STIFFNESS, OPEN_WIDTH, Array, Scene
 
 DOWN = np.array([0.0, 0.0, -1.0])
 SHUT = -0.001  # m: a command just past closed, so that the fingers meet at speed
 _PEAK_OVER_MEAN_SPEED = 1.875  # of a minimum-jerk stroke
+_SURGE = 1.5  # by this share, a grip that fades starts out stronger than it ends
 _BRACED = 0.02  # share of the tremor left when the operator steadies their hand
 
 
@@ -33,10 +36,10 @@ class Operator:
     """Drives a rig. Each method runs the physics until the action is done."""
 
     def __init__(
-        self, scene: Scene, rng: np.random.Generator, pose: ArrayLike, width: float
+        self, scene: Scene, rng: np.random.Generator, pose: ArrayLike, width: float, style: Style
     ) -> None:
         """Start at rest at `pose` (see Rig), with the fingers `width` metres apart."""
-        self.scene, self.rng = scene, rng
+        self.scene, self.rng, self.style = scene, rng, style
         self.goal = np.array(pose, dtype=float)  # where the strokes begun so far will end
         self.rig = Rig(scene, self.goal, max(width, 0.0))
         self.width = width
@@ -44,20 +47,33 @@ class Operator:
         self.finger_speed = rng.uniform(0.04, 0.15)
         self.pace = rng.uniform(0.7, 1.5)
         self.braced = False
-        self.intents: list[tuple[int, str]] = [
-            (0, "idle")
-        ]  # (step, primitive) at each change of mind
-        self.jams: list[
-            tuple[int, int]
-        ] = []  # steps between which the operator pushed on regardless
+        self.intents = [(0, "idle")]  # the step and the primitive at each change of mind
+        self.jams: list[tuple[int, int]] = []  # steps between which a stuck peg was forced
+        self.fade_s: float | None = None  # the time constant of a grip force that fades
         self._strokes: list[_Stroke] = []
         self._shake = 1.0
         self._tremor = _tremor(rng)
+        self._held_s = 0.0
+        self._finger_goal: float | None = None
+        self._command_speed = self.finger_speed
+        self.follower: Follower | None = None
+        if style.shows("lagging_follower"):
+            self.follower = Follower(
+                width, rng.uniform(0.03, 0.2), self.finger_speed, rng.uniform(0.0, 0.06)
+            )
+            self._command_speed *= rng.uniform(1.0, 3.0)
 
     @property
     def time(self) -> float:
         """Seconds since the start."""
         return self.rig.steps * STEP
+
+    @property
+    def squeeze(self) -> float:
+        """The newtons with which the fingers may grip at present."""
+        if self.fade_s is None:
+            return self.grip_force
+        return self.grip_force * (1 + _SURGE * float(np.exp(-self._held_s / self.fade_s)))
 
     def intend(self, primitive: str) -> None:
         """Note what the motion from now on is for."""
@@ -72,9 +88,17 @@ class Operator:
             pose += stroke.offset(now) - stroke.delta
         self._shake += ((_BRACED if self.braced else 1.0) - self._shake) * TICK / 0.2
         pose += self._shake * self._tremor[round(self.time / TICK)]
-        # Quick grippers here are force-controlled, and snap shut on losing an object.
+        # The quicker grippers are force-controlled, so they snap shut on losing an object.
         top_speed = self.finger_speed if self.finger_speed < 0.115 else np.inf
-        self.rig.tick(pose, self.width, self.grip_force, top_speed)
+        if self._finger_goal is not None:
+            stride = self._command_speed * TICK
+            self.width += float(np.clip(self._finger_goal - self.width, -stride, stride))
+            if abs(self._finger_goal - self.width) < 1e-9:
+                self._finger_goal = None
+        if self.fade_s is not None:
+            self._held_s = self._held_s + TICK if self.holding() else 0.0
+        target = self.follower.step(self.width) if self.follower else self.width
+        self.rig.tick(pose, self.width, target, self.squeeze, top_speed)
 
     def wait(self, seconds: float, until: Callable[[], bool] = lambda: False) -> None:
         """Let any strokes run on for `seconds`, or `until` something happens."""
@@ -116,17 +140,26 @@ class Operator:
         pose: Array = self.goal + np.array([x, y, z, 0, 0, 0])
         return pose
 
+    def begin_fingers(self, width: float) -> None:
+        """Start the finger command towards `width`, and return at once."""
+        self._finger_goal = width
+
     def fingers(self, width: float) -> None:
-        """Run the finger command to `width`."""
+        """Run the finger command to `width`, and wait for any follower to catch up."""
+        if follower := self.follower:
+            self.begin_fingers(width)
+            self.wait(5, until=lambda: abs(follower.target - width) < 2e-4)
+            return
+        self._finger_goal = None
         actual = self.rig.read("width")[0]
-        self.width = max(self.width, actual - self.grip_force / FINGER_STIFFNESS)
+        self.width = max(self.width, actual - self.squeeze / FINGER_STIFFNESS)
         stride = self.finger_speed * TICK
         while abs(width - self.width) > 1e-9:
             self.width += float(np.clip(width - self.width, -stride, stride))
             self.tick()
             squeeze = (self.rig.read("width")[0] - self.width) * FINGER_STIFFNESS
-            if width == SHUT and squeeze > 2 * self.grip_force:
-                self.width = SHUT  # the fingers have stalled: the trigger goes the rest of the way
+            if width == SHUT and squeeze > 2 * self.squeeze:
+                self.width = SHUT  # The fingers have stalled, so the trigger is pulled fully.
 
     def open(self) -> None:
         """Open the fingers fully."""
@@ -151,11 +184,15 @@ class Operator:
             self.goal[:3] += direction * speed * TICK * min(1.0, (tick + 1) / 15)
             self.tick()
 
+    def compliance(self, stiffness: float) -> float:
+        """Metres of command for each newton, against something of `stiffness` N/m."""
+        return 1 / stiffness + 1 / self.scene.flexure + 1 / (10000 * self.scene.servo_gain)
+
     def press(
         self, direction: Array, force: float, seconds: float, stiffness: float, speed: float
     ) -> None:
         """Hold `force` N against something of about `stiffness` N/m, moving at up to `speed`."""
-        compliance = 1 / stiffness + 1 / self.scene.flexure + 1 / (10000 * self.scene.servo_gain)
+        compliance = self.compliance(stiffness)
         for _ in range(round(seconds / TICK)):
             velocity = (force - self.felt(direction)) * compliance / 0.12
             self.goal[:3] += direction * min(max(velocity, -speed), speed) * TICK

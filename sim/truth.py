@@ -57,9 +57,9 @@ def rotations(wxyz: Array) -> Rotation:
 class Truth:
     """Holds, contacts and the events that follow from them."""
 
-    def __init__(self, trace: Trace, item: Item) -> None:
-        """Find the holds and contacts in `trace`."""
-        self.trace, self.item = trace, item
+    def __init__(self, trace: Trace, item: Item, intents: list[tuple[int, str]]) -> None:
+        """Find the holds and contacts in `trace`. `intents` holds (row, primitive) in order."""
+        self.trace, self.item, self.intents = trace, item, intents
         self.width = trace["width"][:, 0]
         left, right = trace["left_on_object"], trace["right_on_object"]
         self.grip = np.minimum(norm(left[:, :3]), norm(right[:, :3]))
@@ -69,12 +69,13 @@ class Truth:
 
         # Force and point of the surroundings on the tool or its load, in the base frame.
         self.contact = trace["on_tool"].copy()
+        guided = norm(trace.guiding_force) > 0
+        self.contact[guided] = np.hstack([trace.guiding_force, trace["tcp_position"]])[guided]
         handling = np.zeros(len(trace), dtype=bool)
         supported = norm(trace["on_object"][:, :3]) > TOUCHING_N
         for start, end in self.holds:
-            handling[max(start - 100, 0) : end + 100] = (
-                True  # one finger lands or leaves before the other
-            )
+            # One finger lands or leaves a moment before the other.
+            handling[max(start - 100, 0) : end + 100] = True
             # The table that an object is picked from bears it until lift-off: that is not a push.
             airborne = [a for a, b in runs(~supported[start:end]) if b - a >= CONTACT_GAP]
             carried = slice(start + airborne[0] if airborne else end, end)
@@ -106,9 +107,8 @@ class Truth:
 
     def opened_at(self, hold_end: int) -> bool:
         """Whether a hold ended because the operator opened the fingers."""
-        return bool(
-            self.trace.finger_command[hold_end - 1] > self.trace.finger_command[hold_end - 21]
-        )
+        target = self.trace.finger_target
+        return bool(target[hold_end - 1] > target[max(hold_end - 101, 0)])
 
     def _contact_events(self, start: int, end: int) -> Iterator[Event]:
         force = uniform_filter1d(self.contact[start:end, :3], 5, axis=0)
@@ -172,12 +172,9 @@ class Truth:
                 yield start + a, start + b, distance
 
     def _misses(self) -> Iterator[Event]:
-        command = self.trace.finger_command
+        """The moments at which an attempt to grasp has shut the fingers on nothing."""
         for start, _ in runs(self.width < CLOSED_M, bridge=100):
-            opened = np.flatnonzero(np.diff(command[: start + 1]) > 0)
-            closing_since = opened[-1] if len(opened) else 0
-            after_drop = any(
-                closing_since < end <= start and not self.opened_at(end) for _, end in self.holds
-            )
-            if start > 0 and not after_drop:
+            intent = [primitive for row, primitive in self.intents if row <= start][-1]
+            pinching = any(a <= start + CONTACT_GAP and start < b for a, b in self.holds)
+            if start > 0 and intent == "grasp" and not pinching:
                 yield Event("grasp_miss", start)

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 from scipy import signal
 from scipy.spatial.transform import Rotation
 
+from sim.habits import Style
 from sim.rig import STEP, Trace
 from sim.scenarios import log_uniform
 from sim.scene import Array
-from sim.truth import norm, rotations
+from sim.truth import Span, norm, rotations
 
 # Torque faults are force faults on a 3 cm lever.
 _AXIS_SCALE = np.array([1, 1, 1, 0.03, 0.03, 0.03])
@@ -40,6 +41,7 @@ class WrenchSensor:
     delay_ms: int = 1  # between the force and its stamp
     rezero: bool = False
     best_effort: bool = False
+    shift_share: float = 0.0  # of a contact's mean force, by which the baseline moves during it
 
     @classmethod
     def random(cls, rng: Generator) -> WrenchSensor:
@@ -65,7 +67,23 @@ class WrenchSensor:
             rezero=bool(rng.random() < 0.15),
         )
 
-    def measure(self, trace: Trace, rng: Generator, rezero_row: int | None) -> Array:
+    def with_habits(self, style: Style, rng: Generator) -> WrenchSensor:
+        """This sensor, changed by those habits of `style` that concern it."""
+        sensor = self
+        if style.shows("wrench_lag"):
+            sensor = replace(sensor, delay_ms=int(rng.integers(5, 41)))
+        if style.shows("moving_baseline"):
+            sensor = replace(sensor, shift_share=rng.uniform(0.15, 0.5))
+        if style.shows("pose_error"):
+            error_n = rng.uniform(1.0, 2.5)
+            sensor = replace(
+                sensor, pose_error_n=error_n, compensated=True, ring_hz=30, ring_damping=0.7
+            )
+        return sensor
+
+    def measure(
+        self, trace: Trace, rng: Generator, rezero_row: int | None, contacts: list[Span]
+    ) -> Array:
         """Force and torque as reported, for every row of `trace`."""
         wrench: Array = -np.hstack([trace["force"], trace["torque"]])
         if self.compensated:
@@ -87,6 +105,8 @@ class WrenchSensor:
         slow = self.bias_n * rng.normal(size=6)
         slow = slow + self.drift_n_s * (seconds * rng.uniform(-1, 1, 6) + walk)
         slow += self.pose_error_n * np.sin(trace.qpos[:, :6] @ rng.normal(0, 0.6, (6, 6)))
+        if self.shift_share:
+            slow += self._baseline_shifts(wrench, contacts, rng)
         wrench += slow * _AXIS_SCALE
         if rezero_row is not None:
             wrench[rezero_row:] -= wrench[rezero_row - 20 : rezero_row].mean(axis=0)
@@ -94,6 +114,18 @@ class WrenchSensor:
         if self.pose_error_n:  # an estimate is all zeros near the wrist's singularity
             wrench[np.abs(np.sin(trace.qpos[:, 4])) < 0.55] = 0
         return wrench
+
+    def _baseline_shifts(self, wrench: Array, contacts: list[Span], rng: Generator) -> Array:
+        """An offset of up to 4 N that builds up during each contact over 0.3 s, and stays."""
+        shifts = np.zeros_like(wrench)
+        for start, end in contacts:
+            if end - start > 300:
+                unloaded = wrench[max(start - 1, 0), :3]
+                load = norm(wrench[start:end, :3] - unloaded).mean()
+                shift = rng.normal(size=6)
+                shift *= min(self.shift_share * load, 4.0) / np.linalg.norm(shift[:3])
+                shifts += np.interp(np.arange(len(wrench)), (start, end), (0, 1))[:, None] * shift
+        return shifts
 
     def _vibration(self, trace: Trace, rng: Generator) -> Array:
         """Gear ripple: a band of noise that grows with the speed of the tool."""

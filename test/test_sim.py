@@ -44,6 +44,8 @@ EXPECTED = {
     "impact": TOUCH * 2,
     "rotate_empty": [],
     "free_motion": [],
+    "pick_cloth": ["grasp", "release"],
+    "guided": TOUCH,
 }
 
 
