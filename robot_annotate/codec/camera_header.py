@@ -106,7 +106,11 @@ def _original_encoding(format: str, data: memoryview) -> str:
         return ""
     if ";" in format:
         return format.partition(";")[0].strip()
-    return "16UC1" if data[:4] == _PNG and data[_PNG_DEPTH_AND_COLOUR_TYPE] == b"\x10\0" else ""
+    return (
+        "16UC1"
+        if bytes(data[:4]) == _PNG and tuple(data[_PNG_DEPTH_AND_COLOUR_TYPE]) == (16, 0)
+        else ""
+    )
 
 
 _codec = lru_cache(maxsize=64)(codec_named)
@@ -117,7 +121,7 @@ class _Fields:
 
     def __init__(self, payload: Payload) -> None:
         self._view = memoryview(payload)
-        self._order = "<" if self._view[1:2] == b"\x01" else ">"
+        self._order = "<" if bytes(payload[1:2]) == b"\x01" else ">"
         self._at = _ENCAPSULATION
 
     def number(self, code: str) -> int:
