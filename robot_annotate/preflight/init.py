@@ -7,13 +7,12 @@ import textwrap
 from collections.abc import Iterator
 
 import msgspec
-import numpy as np
 import yaml
 
 from robot_annotate.core.config import ArmConfig, Config
 from robot_annotate.core.errors import printable
-from robot_annotate.robot.discovery import GRIPPER_JOINT, resolve
-from robot_annotate.signals.store import SignalStore
+from robot_annotate.robot.discovery import GRIPPER_JOINT
+from robot_annotate.robot.inventory import Span
 from robot_annotate.signals.survey import Source, survey
 
 _ARM_KEYS = {
@@ -39,29 +38,14 @@ recording:
 """
 
 
-class JointRanges(dict[str, tuple[float, float]]):
-    """The least and the greatest position seen of each joint."""
-
-    def widen(self, store: SignalStore) -> bool:
-        """Take in what a store holds. Never enough."""
-        for joints in store.joints.values():
-            names = tuple(joints.keys())
-            for series, columns, places in joints.locate(names):
-                positions = series.samples.values[:, columns[:, 0]]
-                for place, column in zip(places.tolist(), positions.T, strict=True):
-                    seen = np.append(column[np.isfinite(column)], self.get(names[place], ()))
-                    if len(seen):
-                        self[names[place]] = float(seen.min()), float(seen.max())
-        return False
-
-
 def config_text(source: Source) -> str:
     """What was found is set; what was not is a comment that says what to fill in."""
-    ranges = JointRanges()
-    config, doubts = resolve(Config(), survey(source, ranges.widen))
+    monitor = survey(source, Config())
+    config, problems = monitor.robot
+    ranges = {joint: span for (_, joint), span in monitor.inventory.ranges.items()}
     lines = [*_comment(f"Made from {source.name}. Every key is optional.")]
-    for doubt in doubts:
-        lines += _comment(f"To do: {doubt}")
+    for problem in problems:
+        lines += _comment(f"To do: {problem}")
     lines += ["", _setting("profile", config.profile, "a file in config/robots")]
     lines.append("arms:" if config.arms else "# arms: no joints or wrench were seen")
     for name, arm in config.arms.items():
@@ -78,7 +62,7 @@ def config_text(source: Source) -> str:
     return "\n".join(lines) + "\n" + _REST
 
 
-def _arm(arm: ArmConfig, ranges: JointRanges) -> Iterator[str]:
+def _arm(arm: ArmConfig, ranges: dict[str, Span]) -> Iterator[str]:
     for key, meaning in _ARM_KEYS.items():
         finger = next(filter(GRIPPER_JOINT.search, ranges), None)
         if key == "gripper" and arm.gripper is None and finger:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from robot_annotate.core import topics
-from robot_annotate.core.config import Config
+from robot_annotate.core.config import ArmConfig, Config
 from robot_annotate.core.errors import unknown
-from robot_annotate.signals.store import SignalStore
+from robot_annotate.core.problems import Problem
+from robot_annotate.robot.inventory import Inventory
+from robot_annotate.robot.urdf_paths import urdf_paths
 
 
 def named_topics(config: Config) -> Iterator[tuple[str, str, tuple[str, ...]]]:
@@ -35,44 +38,65 @@ def named_topics(config: Config) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     return ((key, topic, kinds) for key, names, kinds in keys for topic in names if topic)
 
 
-def wrong_topics(config: Config, types: Mapping[str, str]) -> list[str]:
-    """A message for each named topic that is absent or of the wrong type."""
-    mistakes = []
+def topic_mistakes(config: Config, types: Mapping[str, str]) -> list[Problem]:
+    """A problem for each named topic that is absent or of the wrong type."""
+    messages = []
     for key, topic, kinds in named_topics(config):
         suitable = [name for name, kind in types.items() if not kinds or kind in kinds]
         if topic not in types:
             what = f"{kinds[0].rsplit('/', 1)[1]} topic" if len(kinds) == 1 else "topic"
-            mistakes.append(f"{key}: {unknown(what, topic, suitable or types)}")
+            messages.append(f"{key}: {unknown(what, topic, suitable or types)}")
         elif topic not in suitable:
             fits = ", ".join(sorted(suitable)) or "none"
-            mistakes.append(
+            messages.append(
                 f"{key}: {topic} is a {types[topic]}, not a {kinds[0]}. Available: {fits}"
             )
-    return mistakes
+    return [Problem(message, mistake=True) for message in messages]
 
 
-def wrong_names(config: Config, store: SignalStore, strict: bool = False) -> list[str]:
-    """A message for each named joint or frame that has not been seen.
+def name_mistakes(config: Config, inventory: Inventory, needs_tf: bool = False) -> list[Problem]:
+    """A problem for each named joint or frame that has not been seen.
 
-    With no TF at all the detectors do without a pose, so that is a mistake only if `strict`.
+    With no TF and no URDF the detectors do without a pose, which is a mistake only if `needs_tf`.
     """
-    mistakes = []
-    frames = store.transforms.frames
+    problems = []
     for name, arm in config.arms.items():
-        sources = [topic for topic in arm.joint_states or store.joints if topic in store.joints]
-        seen = {joint for topic in sources for joint in store.joints[topic].keys()}  # noqa: SIM118
-        joints = [("joints", joint) for joint in arm.joints]
-        joints += [("gripper.joint", arm.gripper.joint)] if arm.gripper else []
-        ends = {"base_frame": arm.base_frame, "tool_frame": arm.tool_frame}
-        wrong = [(key, unknown("joint", joint, seen)) for key, joint in joints if joint not in seen]
-        for key, frame in ends.items():
-            if frame and (frames or strict) and frame not in frames:
-                wrong.append((key, unknown("frame", frame, frames)))
-        base, tool = ends.values()
-        if base in frames and tool in frames and not store.transforms.chain(base, tool):
-            above = ", ".join(store.transforms.ancestors(tool)[1:]) or "none"
-            wrong.append(
-                ("base_frame", f"TF does not connect {base} to {tool}. Above {tool}: {above}")
-            )
-        mistakes += [f"arms.{name}.{key}: {problem}" for key, problem in wrong]
-    return mistakes
+        wrong = list(_wrong_joints(arm, inventory))
+        if needs_tf or inventory.tf.frames or inventory.urdfs:
+            wrong += _wrong_frames(arm, inventory)
+        problems += [Problem(f"arms.{name}.{key}: {why}", mistake=True) for key, why in wrong]
+    return problems
+
+
+def _wrong_joints(arm: ArmConfig, inventory: Inventory) -> Iterator[tuple[str, str]]:
+    seen = inventory.joints_on(arm.joint_states or inventory.joints)
+    named = [("joints", joint) for joint in arm.joints]
+    if gripper := arm.gripper:
+        key = "gripper.joints" if gripper.joints else "gripper.joint"
+        named += [(key, joint) for joint in gripper.joint_names]
+    return ((key, unknown("joint", joint, seen)) for key, joint in named if joint not in seen)
+
+
+def _wrong_frames(arm: ArmConfig, inventory: Inventory) -> Iterator[tuple[str, str]]:
+    tf, base, tool = inventory.tf, arm.base_frame, arm.tool_frame
+    sources = arm.joint_states or tuple(inventory.joints)
+    if base and tool and any(urdf_paths(inventory, base, tool, sources)):
+        return
+    frames = tf.frames.union(*(urdf.tree.frames for urdf in inventory.urdfs.values()))
+    for key, frame in (("base_frame", base), ("tool_frame", tool)):
+        if frame and frame not in frames:
+            yield key, unknown("frame", frame, frames)
+    if base in tf.frames and tool in tf.frames and tf.route(base, tool) is None:
+        above = ", ".join(tf.ancestors(tool)[1:]) or "none"
+        yield "base_frame", f"TF does not connect {base} to {tool}. Above {tool}: {above}"
+
+
+def wrong_topics(config: Config, types: Mapping[str, str]) -> list[str]:
+    """`topic_mistakes`, as sentences."""
+    return list(map(str, topic_mistakes(config, types)))
+
+
+def wrong_names(config: Config, store: Any) -> list[str]:
+    """`name_mistakes`, as sentences."""
+    joints = {topic: series.keys() for topic, series in store.joints.items()}
+    return list(map(str, name_mistakes(config, Inventory(joints=joints, tf=store.transforms.tree))))

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from robot_annotate.core import topics
 from robot_annotate.core.config import ArmConfig, GripperConfig
+from robot_annotate.robot.inventory import Inventory
 from robot_annotate.robot.names import LEADERS, SIDES, Owner, is_measured, leads, words
 from robot_annotate.robot.profiles import profiles
-from robot_annotate.signals.store import SignalStore
 
 _FEWEST_NUMBERED, _MOST_NUMBERED = 5, 7
 """Makers sell one arm with five to seven joints, and number them alike."""
@@ -42,15 +42,15 @@ class _Sighting(NamedTuple):
         return words(self.namespace, self.prefix)
 
 
-def known_arms(store: SignalStore, only: str | None = None) -> dict[str, KnownArm]:
+def known_arms(inventory: Inventory, only: str | None = None) -> dict[str, KnownArm]:
     """The arms of any profile, or of `only` that one, by name."""
     joints = {
-        topic: series.keys() for topic, series in sorted(store.joints.items()) if is_measured(topic)
+        topic: names for topic, names in sorted(inventory.joints.items()) if is_measured(topic)
     }
     fits: dict[tuple[str, str], tuple[int, _Sighting]] = {}
     for profile in [only] if only else profiles():
         for sighting in _sightings(profile, joints):
-            support = _support(sighting, joints, store)
+            support = _support(sighting, joints, inventory)
             place = sighting.namespace, sighting.joints[0]
             if (support or only) and support > fits.get(place, (-1,))[0]:
                 fits[place] = support, sighting
@@ -61,7 +61,7 @@ def known_arms(store: SignalStore, only: str | None = None) -> dict[str, KnownAr
     arms = {}
     for name, sighting in zip(_names(everyone), sightings, strict=True):
         owner = Owner.among(sighting.words, everyone)
-        arms[name] = KnownArm(sighting.profile, _fitted(sighting, owner, joints, store), owner)
+        arms[name] = KnownArm(sighting.profile, _fitted(sighting, owner, joints, inventory), owner)
     return arms
 
 
@@ -114,7 +114,7 @@ def _sightings(profile: str, joints: Joints) -> Iterator[_Sighting]:
                 yield _Sighting(profile, namespace, prefix, found_on[topic])
 
 
-def _support(sighting: _Sighting, joints: Joints, store: SignalStore) -> int:
+def _support(sighting: _Sighting, joints: Joints, inventory: Inventory) -> int:
     """How many of a profile's own names were seen. `joint1` to `joint6` could be any robot's."""
     template, owner = _template(sighting.profile), Owner.among(sighting.words)
     usual = next(iter(profiles()[sighting.profile].arms.values())).joints
@@ -122,8 +122,8 @@ def _support(sighting: _Sighting, joints: Joints, store: SignalStore) -> int:
         not _numbered(template),
         sighting.prefix and sighting.joints[0].endswith(usual[0]) and usual != template.joints,
         _gripper(template, owner, joints),
-        leads(template.tool_frame or "", store.transforms.frames),
-        template.wrench and leads(template.wrench.rpartition("/")[2], store.types),
+        leads(template.tool_frame or "", inventory.tf.frames),
+        template.wrench and leads(template.wrench.rpartition("/")[2], inventory.types),
     )
     return sum(map(bool, signs))
 
@@ -148,13 +148,13 @@ def _gripper(template: ArmConfig, owner: Owner, joints: Joints) -> GripperConfig
     return replace(template.gripper, joint=joint) if joint else None
 
 
-def _fitted(sighting: _Sighting, owner: Owner, joints: Joints, store: SignalStore) -> ArmConfig:
-    template, frames = _template(sighting.profile), store.transforms.frames
-    leader = _leader(owner, store)
+def _fitted(sighting: _Sighting, owner: Owner, joints: Joints, inventory: Inventory) -> ArmConfig:
+    template, frames = _template(sighting.profile), inventory.tf.frames
+    leader = _leader(owner, inventory)
     gripper = _gripper(template, owner, joints) or common_gripper(owner, joints)
     if gripper and gripper.command:
         gripper = replace(gripper, command=leader)
-    wrenches = [topic for topic, kind in store.types.items() if kind == topics.WRENCH]
+    wrenches = [topic for topic, kind in inventory.types.items() if kind == topics.WRENCH]
     wrench = owner.find(template.wrench, wrenches)
     if template.wrench and wrench is None:
         wrench = owner.find(template.wrench.rpartition("/")[2], wrenches)
@@ -163,7 +163,7 @@ def _fitted(sighting: _Sighting, owner: Owner, joints: Joints, store: SignalStor
     bases = {
         name: lead
         for name, lead in leads(template.base_frame or "", frames).items()
-        if tool and (chain := store.transforms.chain(name, tool)) and chain.edges
+        if tool and inventory.tf.moving_links(name, tool)
     }
     wanted = {*sighting.joints, *([gripper.joint] if gripper else [])}
     return ArmConfig(
@@ -194,11 +194,11 @@ def _sources(
     return tuple(sources)
 
 
-def _leader(owner: Owner, store: SignalStore) -> str | None:
+def _leader(owner: Owner, inventory: Inventory) -> str | None:
     """The joints of the arm that a person moves to steer this one."""
     candidates = {
         topic: topic
-        for topic, kind in store.types.items()
+        for topic, kind in inventory.types.items()
         if kind == topics.JOINT_STATE and words(topic) & LEADERS and topic.endswith("/joint_states")
     }
     return Owner(owner.own, owner.foreign - LEADERS).best(candidates)

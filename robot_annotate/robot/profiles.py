@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from robot_annotate.core.config import Config
 from robot_annotate.core.errors import AnnotateError, unknown
 from robot_annotate.core.resources import SHARE
 from robot_annotate.core.yaml_file import load_yaml
+from robot_annotate.robot.urdf_reader import UrdfError, parse_urdf, read_urdf_file
 
 
 @cache
@@ -23,17 +25,22 @@ def profiles() -> dict[str, Config]:
 
 
 def load_config(path: str | Path | None) -> Config:
-    """The config at `path`; the defaults for None."""
+    """The config at `path`, with its URDF read in; the defaults for None."""
     if path is None:
         return Config()
     config = load_yaml(Path(path), Config)
     if config.profile is not None and config.profile not in profiles():
         raise AnnotateError(f"{path}: {unknown('profile', config.profile, profiles())}")
-    for name, arm in config.arms.items():
+    for name in config.arms:
         if name.split() != [name]:
             raise AnnotateError(f"{path}: the arm name {name!r} must be one word, for `@{name}`")
-        if arm.gripper and arm.gripper.open == arm.gripper.closed:
-            raise AnnotateError(f"{path}: arms.{name}.gripper has the same open and closed value")
+    if config.urdf is not None:
+        config = replace(config, robot_description=read_urdf_file(Path(config.urdf)))
+    elif config.robot_description is not None:
+        try:
+            parse_urdf(config.robot_description)
+        except UrdfError as error:
+            raise AnnotateError(f"{path}: cannot use robot_description: {error}") from None
     return config
 
 
@@ -46,7 +53,7 @@ def with_topics_renamed(config: Config, rename: Callable[[str], str]) -> Config:
         if isinstance(value, list | tuple) and key not in ("include", "exclude", "joints"):
             return [renamed(inner) for inner in value]
         is_topic = isinstance(value, str) and value.startswith("/") and not key.endswith("frame")
-        if not is_topic or key in ("ontology", "plan", "bindings"):
+        if not is_topic or key in ("ontology", "plan", "bindings", "urdf"):
             return value
         try:
             return rename(value)

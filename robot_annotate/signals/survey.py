@@ -11,7 +11,9 @@ from robot_annotate.core.config import Config
 from robot_annotate.core.errors import AnnotateError
 from robot_annotate.core.messages import Arrivals, Topic
 from robot_annotate.core.time import SECOND
-from robot_annotate.robot.config_mistakes import wrong_names, wrong_topics
+from robot_annotate.robot.config_mistakes import name_mistakes, topic_mistakes
+from robot_annotate.robot.inventory import Inventory, is_description
+from robot_annotate.signals.robot_monitor import RobotMonitor
 from robot_annotate.signals.store import SignalStore
 
 SIGNAL_TYPES = (topics.JOINT_STATE, topics.TF, topics.WRENCH)
@@ -31,9 +33,13 @@ class Source:
 
 
 def signals_of(bag: Bag) -> Source:
-    """A bag's joints, wrenches and TF."""
+    """A bag's joints, wrenches, TF and URDFs."""
     present = {name: topic for name, topic in bag.topics.items() if bag.counts[name]}
-    signals = {name for name, topic in present.items() if topic.type in SIGNAL_TYPES}
+    signals = {
+        name
+        for name, topic in present.items()
+        if topic.type in SIGNAL_TYPES or is_description(name, topic.type)
+    }
     return Source(str(bag.path), present, bag.steps(signals))
 
 
@@ -43,24 +49,33 @@ def everything_in(bag: Bag) -> Source:
     return Source(str(bag.path), present, bag.steps(present), problems=bag.warnings)
 
 
-def survey(source: Source, enough: Callable[[SignalStore], bool] = lambda _: False) -> SignalStore:
-    """The topics, joints and frames of a source, read until `enough` says so."""
+def survey(
+    source: Source, config: Config, enough: Callable[[Inventory], bool] = lambda _: False
+) -> RobotMonitor:
+    """What a source shows of the robot, read to its end or until `enough` says so."""
     store = SignalStore({})
+    monitor = RobotMonitor(config, store)
     for step in source.steps:
         store.add(store.decode(step.batches))
+        monitor.read_descriptions(step.batches)
+        monitor.review(step.until_ns)
         store.forget(step.until_ns - 10 * SECOND)
-        if enough(store):
+        if enough(monitor.inventory):
             break
     for topic in source.topics.values():
         store.announce(topic)
-    return store
+    monitor.refresh()
+    return monitor
 
 
 def refuse_wrong_names(bag: Bag, config: Config) -> None:
     """Raise an error that lists what does exist, if the config names something that does not."""
-    mistakes = wrong_topics(config, {name: topic.type for name, topic in bag.topics.items()})
+    mistakes = topic_mistakes(config, {name: topic.type for name, topic in bag.topics.items()})
     if not mistakes and config.arms:
-        store = survey(signals_of(bag), lambda seen: not wrong_names(config, seen, strict=True))
-        mistakes = wrong_names(config, store)
+        monitor = survey(
+            signals_of(bag), config, lambda seen: not name_mistakes(config, seen, needs_tf=True)
+        )
+        mistakes = name_mistakes(config, monitor.inventory)
     if mistakes and not any("truncated" in warning for warning in bag.warnings):
-        raise AnnotateError(f"the config does not fit {bag.path}:\n  " + "\n  ".join(mistakes))
+        listed = "".join(f"\n  {mistake}" for mistake in mistakes)
+        raise AnnotateError(f"the config does not fit {bag.path}:{listed}")
