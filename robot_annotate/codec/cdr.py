@@ -16,6 +16,7 @@ import numpy as np
 import numpy.typing as npt
 from rosbags.interfaces import Nodetype
 
+from robot_annotate.codec.effector_types import GRIPPER_COMMAND
 from robot_annotate.codec.typestore import typestore
 from robot_annotate.core.messages import Payload
 from robot_annotate.core.samples import Floats, Times
@@ -24,11 +25,25 @@ from robot_annotate.core.time import SECOND
 Words = npt.NDArray[np.uint32]
 
 _ORDERS = {b"\x00\x00": ">", b"\x00\x01": "<"}
-_ENCAPSULATION = 4
+ENCAPSULATION = 4
+"""The bytes before a message's first field."""
 _NUMPY_NAMES = {"byte": "uint8", "char": "uint8"}
 _MOST_LAYOUTS = 512
 _MOST_PASSES = 16
 """After this many layouts in one batch, the rest is walked singly, which keeps the time linear."""
+
+
+def byte_order(payload: Payload) -> str:
+    """`<` or `>`, as struct and numpy spell it. Raises ValueError if this is not plain CDR."""
+    if (order := _ORDERS.get(bytes(payload[:2]))) is None:
+        raise ValueError("not plain CDR")
+    return order
+
+
+def _fields_of(message_type: str) -> Any:
+    if message_type == GRIPPER_COMMAND:  # neither rosbags nor every bag has its definition
+        return [(name, (Nodetype.BASE, ("float64", 0))) for name in ("position", "max_effort")]
+    return typestore().fielddefs[message_type][1]
 
 
 class Field(NamedTuple):
@@ -54,11 +69,9 @@ class Layout:
         self.size = len(payload)
         self._payload = payload
         self._skeleton_spans = [(0, 2)]
-        self.order = _ORDERS.get(bytes(payload[:2]), "")
-        if not self.order:
-            raise ValueError("not plain CDR")
+        self.order = byte_order(payload)
         try:
-            end = self._walk((Nodetype.NAME, message_type), "", _ENCAPSULATION)
+            end = self._walk((Nodetype.NAME, message_type), "", ENCAPSULATION)
         except struct.error:
             raise ValueError("cut short") from None
         if end > self.size or (not prefix and end + 3 < self.size):
@@ -87,10 +100,16 @@ class Layout:
             words.extend(range(offset // 4, (offset + size) // 4))
         return np.array(words, np.int64)
 
-    def floats(self, words: Words, columns: Times, size: int = 8) -> Floats:
-        """The floats of `size` bytes in `columns`, one row a message."""
-        values = words.take(columns, axis=1).view(f"{self.order}f{size}")
+    def floats(self, words: Words, columns: Times) -> Floats:
+        """The 64-bit floats in `columns`, one row a message."""
+        values = words.take(columns, axis=1).view(f"{self.order}f8")
         return values.astype(np.float64, copy=False)
+
+    def numbers(self, words: Words, path: str) -> Floats:
+        """The field at `path` as floats, one row a message, whatever its type and size."""
+        offset, dtype, length = self.fields[path]
+        end = offset + dtype.itemsize * (1 if length is None else length)
+        return words.view(np.uint8)[:, offset:end].copy().view(dtype).astype(np.float64)
 
     def stamps(self, words: Words, columns: Times) -> Times:
         """The (sec, nanosec) pairs in `columns` as nanoseconds, one row a message."""
@@ -115,7 +134,7 @@ class Layout:
     def _walk(self, description: Any, path: str, at: int) -> int:
         kind, detail = description
         if kind == Nodetype.NAME:
-            for name, field in typestore().fielddefs[detail][1]:
+            for name, field in _fields_of(detail):
                 at = self._walk(field, f"{path}.{name}" if path else name, at)
             return at
         if kind == Nodetype.BASE:
@@ -149,7 +168,7 @@ class Layout:
     def _numbers(self, path: str, name: str, length: int | None, at: int) -> int:
         dtype = np.dtype(self.order + np.dtype(_NUMPY_NAMES.get(name, name)).str[1:])
         if length != 0:
-            at += -(at - _ENCAPSULATION) % dtype.itemsize
+            at += -(at - ENCAPSULATION) % dtype.itemsize
         self.fields[path] = Field(at, dtype, length)
         return at + int(dtype.itemsize) * (1 if length is None else length)
 
@@ -190,7 +209,7 @@ class BatchDecoder:
         return [
             group
             for size, rows in by_size.items()
-            if size > _ENCAPSULATION
+            if size > ENCAPSULATION
             for group in self._sort([payloads[row] for row in rows], np.array(rows, np.int64))
         ]
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from robot_annotate.codec import effector_types
 from robot_annotate.codec.cdr import Layout, Words
 from robot_annotate.core import topics
 from robot_annotate.core.samples import Floats, Times
@@ -81,13 +82,23 @@ def _transforms(layout: Layout) -> Reader:
 
 
 def _array(layout: Layout) -> Reader:
-    columns, size = layout.columns(["data"]), layout.fields["data"].dtype.itemsize
-    return Reader((), None, lambda words: layout.floats(words, columns, size))
+    return Reader((), None, lambda words: layout.numbers(words, "data"))
+
+
+def _gripper_command(layout: Layout) -> Reader:
+    return Reader((), None, lambda words: layout.numbers(words, "position"))
+
+
+def _pressure(layout: Layout) -> Reader:
+    stamp = layout.columns(_stamp("header"))
+    return Reader((), stamp, lambda words: layout.numbers(words, "fluid_pressure"))
 
 
 _READERS = {
     topics.WRENCH: _wrench,
     topics.JOINT_STATE: _joints,
     topics.TF: _transforms,
-} | dict.fromkeys(topics.ARRAY_TYPES, _array)
+    effector_types.GRIPPER_COMMAND: _gripper_command,
+    effector_types.FLUID_PRESSURE: _pressure,
+} | dict.fromkeys(effector_types.NUMBER_TYPES, _array)
 DECODABLE = frozenset(_READERS)

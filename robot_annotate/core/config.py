@@ -99,7 +99,9 @@ class GripperConfig(Section, frozen=True):
         for key, kinds in _KINDS_THAT_TAKE.items():
             if key in given and self.kind not in kinds:
                 yield f"has `{key}`, which needs kind: {' or '.join(kinds)}, not {self.kind}"
-        needed = {"jaws": ["joint"], "hand": ["joints"]}.get(self.kind, [])
+        needed = ["joints"] if self.kind == "hand" else []
+        if self.kind == "jaws" and not self.action:
+            needed.append("joint")
         if self.kind == "jaws" or {"joint", "open", "closed"} & set(given):
             needed += ["open", "closed"]
         if self.kind == "suction" and "open" in given:

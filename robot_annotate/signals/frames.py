@@ -69,7 +69,8 @@ class FrameSync:
             ),
             default=NEVER,
         )
-        ready = (times <= passed) & self._matcher.decided(self._others, times)
+        # A command holds until the next one, so every message up to the instant must be in.
+        ready = (times <= min(passed, until_ns - 1)) & self._matcher.decided(self._others, times)
         ready |= received < until_ns - self._wait_ns
         return self._build(len(ready) if ready.all() else int(ready.argmin()))
 

@@ -48,26 +48,25 @@ class Series:
 
     def append(self, new: Samples) -> None:
         """Add samples, given in receive order."""
-        if not new.size:
-            return
-        new = self._in_order(new)
-        stamps, received, values = new
-        count = len(stamps)
-        if not count:
-            return
-        if self._end + count > len(self._buffer.stamp_ns):
-            self._reallocate(count)
-        rows = slice(self._end, self._end + count)
-        self._buffer.stamp_ns[rows] = stamps
-        self._buffer.received_ns[rows] = received
-        self._buffer.values[rows] = values
-        self._end += count
-        self.last_stamp_ns = int(stamps[-1])
+        if new.size:
+            self._store(self._in_order(new))
 
-    def received_between(self, begin_ns: int, end_ns: int) -> Samples:
-        """The samples received in [begin_ns, end_ns)."""
+    def append_unstamped(self, received: Times, values: Floats, offset_ns: int = 0) -> None:
+        """Add samples under their receive times, moved apart by a nanosecond where they repeat."""
+        if not len(received):
+            return
+        stamps = received + offset_ns
+        if stamps[0] <= self.last_stamp_ns or (stamps[1:] == stamps[:-1]).any():
+            steps = np.arange(1, len(stamps) + 1)
+            stamps = np.maximum.accumulate(np.maximum(stamps - steps, self.last_stamp_ns)) + steps
+        self._store(Samples(stamps, received, values))
+
+    def received_between(self, begin_ns: int, end_ns: int, with_previous: bool = False) -> Samples:
+        """The samples received in [begin_ns, end_ns), and the one before them if asked for."""
         received = self._buffer.received_ns[self._begin : self._end]
         first, last = received.searchsorted((begin_ns, end_ns)).tolist()
+        if with_previous and first:
+            first -= 1
         if first == last:
             return NO_SAMPLES
         return self._buffer.select(slice(self._begin + first, self._begin + last))
@@ -114,6 +113,20 @@ class Series:
         twin._buffer = Samples(stamps.copy(), received.copy(), values[:, columns])
         twin._leaps = copy.copy(self._leaps)
         return twin
+
+    def _store(self, new: Samples) -> None:
+        stamps, received, values = new
+        count = len(stamps)
+        if not count:
+            return
+        if self._end + count > len(self._buffer.stamp_ns):
+            self._reallocate(count)
+        rows = slice(self._end, self._end + count)
+        self._buffer.stamp_ns[rows] = stamps
+        self._buffer.received_ns[rows] = received
+        self._buffer.values[rows] = values
+        self._end += count
+        self.last_stamp_ns = int(stamps[-1])
 
     def _in_order(self, new: Samples) -> Samples:
         believable = self._leaps.believable(new.stamp_ns, new.received_ns)

@@ -7,19 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from robot_annotate.codec import effector_types
 from robot_annotate.codec.cdr import BatchDecoder, Group, Layout, header_frame, header_stamps
 from robot_annotate.codec.readers import DECODABLE, JOINT_FIELDS, frame_name, reader_for
 from robot_annotate.core import topics
-from robot_annotate.core.messages import Batch, Topic
+from robot_annotate.core.config import GripperConfig
+from robot_annotate.core.messages import Batch, Topic, single
 from robot_annotate.core.samples import Samples, Times
 from robot_annotate.core.status import Incident
 from robot_annotate.core.time import SECOND, to_ns
 from robot_annotate.signals.clock import StreamClock
+from robot_annotate.signals.gripper_action import GripperAction
 from robot_annotate.signals.keyed import KeyedSeries, interleaved
+from robot_annotate.signals.pressure import AmbientPressure
 from robot_annotate.signals.series import Series
 from robot_annotate.signals.transforms import TransformBuffer
 
 _STAMP_ONLY = frozenset((*topics.CAMERA_TYPES, *topics.LIDAR_TYPES))
+_ON_REQUEST = frozenset(
+    (*effector_types.VACUUM_TYPES, effector_types.GRIPPER_COMMAND, *effector_types.ACTION_TYPES)
+)
+"""These types may mean anything, so only the topics that the config names are decoded."""
 _MOST_LAYOUTS = 4096
 Part = tuple[tuple[Any, ...], Samples]
 
@@ -43,8 +51,13 @@ class SignalStore:
         self.joints: dict[str, KeyedSeries[str]] = {}
         """Position, velocity and effort by joint name."""
         self.transforms = TransformBuffer()
+        self.actions: dict[str, GripperAction] = {}
         self.arrays = set(arrays)
         """The unstamped array topics that are wanted; the others are not decoded."""
+        self._requested: set[str] = set()
+        self._last_unrequested: dict[str, Batch] = {}
+        self._action_of: dict[str, GripperAction] = {}
+        self._ambient: dict[str, AmbientPressure] = {}
         self.images: dict[str, Samples] = {}
         """Every camera and LiDAR message of the latest step, even those out of order."""
         self.arrivals: list[Times] = []
@@ -59,6 +72,26 @@ class SignalStore:
         """Say that a topic exists, ahead of its first message."""
         self.types.setdefault(topic.name, topic.type)
 
+    def request(self, name: str) -> None:
+        """Decode a topic of plain numbers from now on, beginning with the last that it sent."""
+        self._requested.add(name)
+        if (last := self._last_unrequested.pop(name, None)) is not None:
+            self._add_signals(self.decode([last]))
+
+    def request_effector(self, config: GripperConfig) -> None:
+        """Decode an end effector's topics from now on.
+
+        The series of a suction cup's sensor has two columns: its reading and the ambient pressure.
+        """
+        if config.sensor:
+            self._ambient.setdefault(config.sensor, AmbientPressure())
+        if config.action and config.action not in self.actions:
+            action = self.actions[config.action] = GripperAction()
+            for name in filter(None, (config.status_topic, config.feedback_topic)):
+                self._action_of[name] = action
+        for name in config.topics:
+            self.request(name)
+
     def decode(self, batches: Iterable[Batch]) -> list[Decoded]:
         """Decode what is understood of `batches`, without adding it yet."""
         decoded = []
@@ -66,9 +99,13 @@ class SignalStore:
             name, kind = batch.topic.name, batch.topic.type
             if self.types.get(name, kind) != kind:
                 continue
-            if kind in _STAMP_ONLY:
+            if (
+                kind in _STAMP_ONLY
+                or kind in effector_types.ACTION_TYPES
+                or self._ignores(batch.topic)
+            ):
                 decoded.append(Decoded(batch, []))
-            elif kind in DECODABLE and (kind not in topics.ARRAY_TYPES or name in self.arrays):
+            elif kind in DECODABLE:
                 if name not in self._decoders:
                     self._decoders[name] = BatchDecoder(kind)
                 decoded.append(Decoded(batch, self._decoders[name].decode(batch.payloads)))
@@ -88,21 +125,48 @@ class SignalStore:
     def add(self, decoded: Iterable[Decoded]) -> list[Incident]:
         """Add one step's messages; report those that would not decode or had bad stamps."""
         self.images, self.arrivals = {}, []
-        incidents = self._incidents = []
-        moving: list[Part] = []
         if len(self._layouts) > _MOST_LAYOUTS:
             self._layouts.clear()
             self._clocks.clear()
+        self._add_signals(decoded)
+        incidents, self._incidents = self._incidents, []
+        return incidents
+
+    def forget(self, before_ns: int) -> None:
+        """Drop what was received before `before_ns`."""
+        for series in self.series.values():
+            series.forget(before_ns)
+        for joints in self.joints.values():
+            joints.forget(before_ns)
+        for action in self.actions.values():
+            action.forget(before_ns)
+        self.transforms.forget(before_ns)
+
+    def _ignores(self, topic: Topic) -> bool:
+        name = topic.name
+        return topic.type in _ON_REQUEST and name not in self._requested and name not in self.arrays
+
+    def _add_signals(self, decoded: Iterable[Decoded]) -> None:
+        moving: list[Part] = []
+        reports: dict[GripperAction, list[Batch]] = {}
         for batch, groups in decoded:
-            name, kind = batch.topic.name, batch.topic.type
+            topic, received, payloads = batch
+            name, kind = topic.name, topic.type
             self.types[name] = kind
-            if kind not in topics.ARRAY_TYPES:
-                self.arrivals.append(batch.received_ns)
+            if self._ignores(topic):
+                self._last_unrequested[name] = single(topic, received.item(-1), bytes(payloads[-1]))
+                continue
+            if kind in effector_types.ACTION_TYPES:
+                if name in self._action_of:
+                    reports.setdefault(self._action_of[name], []).append(batch)
+                continue
+            if kind not in _ON_REQUEST:
+                self.arrivals.append(received)
             if kind in _STAMP_ONLY:
                 self._add_stamps(batch)
                 continue
-            if sum(len(group.words) for group in groups) < len(batch.payloads):
-                incidents.append(_undecodable(batch, groups))
+            if sum(len(group.words) for group in groups) < len(payloads):
+                self._incidents.append(_undecodable(topic, _damaged(batch, groups)))
             self._layouts.update(group.layout for group in groups)
             if kind == topics.TF and topics.is_static_tf(name):
                 self._add_static(batch, groups)
@@ -115,23 +179,19 @@ class SignalStore:
                     self.joints[name] = KeyedSeries(len(JOINT_FIELDS))
                 self.joints[name].append(parts)
             elif parts:
-                self._add_plain(name, groups[0].layout, [samples for _, samples in parts])
+                self._add_plain(topic, groups[0].layout, [samples for _, samples in parts])
         if moving:
             self.transforms.add_moving(moving)
-        return incidents
-
-    def forget(self, before_ns: int) -> None:
-        """Drop what was received before `before_ns`."""
-        for series in self.series.values():
-            series.forget(before_ns)
-        for joints in self.joints.values():
-            joints.forget(before_ns)
-        self.transforms.forget(before_ns)
+        for action, batches in reports.items():
+            self._incidents += [
+                _undecodable(topic, np.array([received_ns]))
+                for topic, received_ns in action.add(batches)
+            ]
 
     def _times(self, name: str, keys: tuple[Any, ...], stamps: Times, received: Times) -> Times:
         # Publishers that share a topic have clocks of their own, and are told apart by layout.
         if (name, keys) not in self._clocks:
-            self._clocks[name, keys] = StreamClock(to_ns(self._offsets.get(name, 0.0)))
+            self._clocks[name, keys] = StreamClock(self._offset_of(name))
         clock = self._clocks[name, keys]
         times = clock.times(stamps, received)
         if clock.replaced is not None:
@@ -149,8 +209,7 @@ class SignalStore:
             if not values.size:
                 continue
             if stamp_columns is None:
-                times = received + to_ns(self._offsets.get(name, 0.0))
-                parts.append((keys, Samples(times, received, values)))
+                parts.append((keys, Samples(received, received, values)))
                 continue
             stamps = layout.stamps(words, stamp_columns)
             if stamps.shape[1] == 1 or not np.count_nonzero(stamps != stamps[:, :1]):
@@ -163,16 +222,32 @@ class SignalStore:
                 parts.append((key, Samples(times, received, pose)))
         return parts
 
-    def _add_plain(self, name: str, layout: Layout, runs: list[Samples]) -> None:
+    def _add_plain(self, topic: Topic, layout: Layout, runs: list[Samples]) -> None:
+        name = topic.name
+        ambient = self._ambient.get(name)
         if name not in self.series:
-            self.series[name] = Series(runs[0].values.shape[1])
+            self.series[name] = Series(2 if ambient else runs[0].values.shape[1])
             self.frame_ids[name] = frame_name(layout.strings.get("header.frame_id", ""))
         series = self.series[name]
-        runs = [run for run in runs if run.values.shape[1] == series.columns]
-        if runs:
-            samples = interleaved(runs)
-            finite = np.isfinite(samples.values)
-            series.append(samples if finite.all() else samples.select(finite.all(axis=1)))
+        if ambient:
+            runs = [run._replace(values=run.values[:, :1]) for run in runs]
+        else:
+            runs = [run for run in runs if run.values.shape[1] == series.columns]
+        if not runs:
+            return
+        samples = interleaved(runs)
+        if not (finite := np.isfinite(samples.values)).all():
+            samples = samples.select(finite.all(axis=1))
+        if ambient and samples.size:
+            readings = samples.values[:, 0]
+            samples = samples._replace(values=np.column_stack((readings, ambient.update(readings))))
+        if topic.type in (topics.WRENCH, effector_types.FLUID_PRESSURE):
+            series.append(samples)
+        else:
+            series.append_unstamped(samples.received_ns, samples.values, self._offset_of(name))
+
+    def _offset_of(self, name: str) -> int:
+        return to_ns(self._offsets.get(name, 0.0))
 
     def _add_stamps(self, batch: Batch) -> None:
         name = batch.topic.name
@@ -209,12 +284,17 @@ def stamp_rows(samples: Samples) -> Times:
     return np.array((header_stamps_of(samples), samples.stamp_ns, samples.received_ns))
 
 
-def _undecodable(batch: Batch, groups: list[Group]) -> Incident:
+def _damaged(batch: Batch, groups: list[Group]) -> Times:
+    """The receive times of the messages that are in no group."""
     damaged = np.ones(len(batch.payloads), bool)
     for group in groups:
         damaged[group.rows] = False
-    detail = f"not valid {batch.topic.type} messages; recorded, but not annotated"
-    return _incident(batch.topic.name, "undecodable", batch.received_ns[damaged], detail)
+    return batch.received_ns[damaged]
+
+
+def _undecodable(topic: Topic, received: Times) -> Incident:
+    detail = f"not valid {topic.type} messages; recorded, but not annotated"
+    return _incident(topic.name, "undecodable", received, detail)
 
 
 def _incident(topic: str, kind: str, received: Times, detail: str) -> Incident:
