@@ -9,6 +9,7 @@ from msgspec import Meta, Struct, field
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Finite = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Share = Annotated[float, Meta(gt=0, lt=1)]
 Wait = Annotated[float, Meta(gt=0, le=5)]
 Point = Annotated[tuple[Finite, ...], Meta(min_length=3, max_length=3)]
 TopicName = Annotated[str, Meta(title="topic")]
@@ -71,6 +72,8 @@ class GripperConfig(Section, frozen=True):
     """A suction cup's pressure or switch: a FluidPressure, a Bool or a number."""
     action: TopicName | None = None
     """The name of the gripper's action, whose hidden status and feedback topics are read."""
+    plugin: str | None = None
+    """The entry point of a plug-in that reads this effector in place of the built-in code."""
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -100,9 +103,9 @@ class GripperConfig(Section, frozen=True):
             if key in given and self.kind not in kinds:
                 yield f"has `{key}`, which needs kind: {' or '.join(kinds)}, not {self.kind}"
         needed = ["joints"] if self.kind == "hand" else []
-        if self.kind == "jaws" and not self.action:
+        if self.kind == "jaws" and not self.action and not self.plugin:
             needed.append("joint")
-        if self.kind == "jaws" or {"joint", "open", "closed"} & set(given):
+        if (self.kind == "jaws" and not self.plugin) or {"joint", "open", "closed"} & set(given):
             needed += ["open", "closed"]
         if self.kind == "suction" and "open" in given:
             needed.append("sensor")
@@ -127,6 +130,29 @@ class Limits(Section, frozen=True):
     effort: dict[str, Positive] = {}
 
 
+class HoldingParameters(Section, frozen=True):
+    """How the end effector's signals are read. Openings are shares of the full stroke."""
+
+    least_motion: Share = 0.02
+    """A smaller change of opening is a grip tightening or easing, not a stroke."""
+    closed_tolerance: Share = 0.025
+    """Fingers that stop within this of closed may have nothing between them."""
+    command_tolerance: Share = 0.015
+    """Free fingers at rest come this close to their command, apart from a learned offset."""
+    creep_rate: Positive = 0.04
+    """Strokes a second. Fingers that open more slowly are creeping, not letting go."""
+    travel_time: Annotated[float, Meta(ge=0, le=5)] = 0.2
+    """Seconds from a command until a gripper with no sensor takes hold or lets go."""
+    still_speed: Positive = 0.06
+    """Metres a second. The tool is usually slower than this as it takes hold."""
+    carry_distance: Positive = 0.1
+    """Metres. An object is usually put down at least this far from where it was taken."""
+    longest_pause: Positive = 1.5
+    """Seconds. Fingers that stop on their way to an object seldom rest for longer."""
+    publish_probability: Share = 0.8
+    """A live event is published once it is this probable."""
+
+
 class ArmConfig(Section, frozen=True):
     """Where one arm's signals are. What is left out is found from the data."""
 
@@ -148,6 +174,7 @@ class ArmConfig(Section, frozen=True):
     """Points in the tool frame to label, beside its origin. `grasp` is between the pads."""
     calibration: dict[str, Any] = {}
     """The wrench model that `robot-annotate calibrate` prints."""
+    holding: HoldingParameters = field(default_factory=HoldingParameters)
 
 
 class SyncConfig(Section, frozen=True):
@@ -158,11 +185,14 @@ class SyncConfig(Section, frozen=True):
     """The camera that frames follow; by default the first colour camera."""
     rate: Annotated[float, Meta(ge=0.1, le=1000)] = 30.0
     """Frames a second when there is no camera."""
-    tolerance: Wait = 0.06
+    tolerance: Share = Annotated[float, Meta(gt=0, lt=1)]
+Wait = 0.06
     """The largest skew at which a camera or LiDAR still matches."""
-    max_wait: Wait = 0.25
+    max_wait: Share = Annotated[float, Meta(gt=0, lt=1)]
+Wait = 0.25
     """How long a frame waits for a late stream."""
-    max_gap: Wait = 0.25
+    max_gap: Share = Annotated[float, Meta(gt=0, lt=1)]
+Wait = 0.25
     """Samples further apart than this are not interpolated between."""
     offsets: dict[TopicName, Finite] = {}
     """Added to each topic's stamps."""
@@ -173,7 +203,7 @@ class RecordingConfig(Section, frozen=True):
 
     pre_roll: Annotated[float, Meta(ge=0, le=60)] = 2.0
     include: tuple[str, ...] = ()
-    """Topic patterns to record whatever their size."""
+    """Topic patterns to record although they are a second transport, or not in `cameras`."""
     exclude: tuple[str, ...] = ()
     """Topic patterns not to record."""
     required: tuple[TopicName, ...] | None = None
@@ -182,6 +212,8 @@ class RecordingConfig(Section, frozen=True):
     split_gb: Positive = 4.0
     reserve_gb: Annotated[float, Meta(ge=0, le=1e6)] = 1.0
     """An episode ends when no more than this is left on the disk."""
+    buffer_mb: Annotated[float, Meta(ge=1, le=1e6)] = 600.0
+    """Memory for images and clouds that wait for the disk. The pre-roll takes at most half."""
 
 
 class Config(Section, frozen=True):
@@ -204,6 +236,8 @@ class Config(Section, frozen=True):
     """The robot's description; by default, the one on `robot_description`."""
     robot_description: str | None = None
     """The URDF's text. Loading a config fills it in from `urdf`, so episodes need no file."""
+    plugin_parameters: dict[str, dict[str, Any]] = {}
+    """Keyword arguments for each plug-in, by its entry point's name."""
 
     def __post_init__(self) -> None:
         for name, arm in self.arms.items():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robot_annotate.codec import effector_types
+from robot_annotate.codec.camera_header import Kind, read_camera_header
 from robot_annotate.codec.cdr import BatchDecoder, Group, Layout, header_frame, header_stamps
 from robot_annotate.codec.readers import DECODABLE, JOINT_FIELDS, frame_name, reader_for
 from robot_annotate.core import topics
@@ -46,6 +47,8 @@ class SignalStore:
         self.types: dict[str, str] = {}
         """Every topic that is known to exist, whether or not it has sent anything."""
         self.frame_ids: dict[str, str] = {}
+        self.camera_kinds: dict[str, Kind] = {}
+        """What each camera shows, by its first readable message."""
         self.series: dict[str, Series] = {}
         """Wrenches and arrays; for cameras and LiDARs, the header stamp's sec and nanosec."""
         self.joints: dict[str, KeyedSeries[str]] = {}
@@ -254,12 +257,24 @@ class SignalStore:
         if name not in self.series:
             self.series[name] = Series(2)
             self.frame_ids[name] = header_frame(batch.payloads[0])
+        if batch.topic.type in topics.CAMERA_TYPES and name not in self.camera_kinds:
+            self._learn_camera_kind(batch)
         stamps = header_stamps(batch.payloads)
         halves = np.empty((len(stamps), 2))
         halves[:, 0], halves[:, 1] = np.divmod(stamps, SECOND)
         times = self._times(name, (), stamps, batch.received_ns)
         self.images[name] = Samples(times, batch.received_ns, halves)
         self.series[name].append(self.images[name])
+
+    def _learn_camera_kind(self, batch: Batch) -> None:
+        topic = batch.topic
+        for payload, received_ns in zip(batch.payloads, batch.received_ns.tolist(), strict=True):
+            try:
+                self.camera_kinds[topic.name] = read_camera_header(topic.type, payload).kind
+            except ValueError:
+                self._incidents.append(_undecodable(topic, np.array([received_ns])))
+            else:
+                return
 
     def _add_static(self, batch: Batch, groups: list[Group]) -> None:
         places = np.arange(len(batch.payloads))
