@@ -185,14 +185,11 @@ class SyncConfig(Section, frozen=True):
     """The camera that frames follow; by default the first colour camera."""
     rate: Annotated[float, Meta(ge=0.1, le=1000)] = 30.0
     """Frames a second when there is no camera."""
-    tolerance: Share = Annotated[float, Meta(gt=0, lt=1)]
-Wait = 0.06
+    tolerance: Wait = 0.06
     """The largest skew at which a camera or LiDAR still matches."""
-    max_wait: Share = Annotated[float, Meta(gt=0, lt=1)]
-Wait = 0.25
+    max_wait: Wait = 0.25
     """How long a frame waits for a late stream."""
-    max_gap: Share = Annotated[float, Meta(gt=0, lt=1)]
-Wait = 0.25
+    max_gap: Wait = 0.25
     """Samples further apart than this are not interpolated between."""
     offsets: dict[TopicName, Finite] = {}
     """Added to each topic's stamps."""
