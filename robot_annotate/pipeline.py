@@ -11,20 +11,21 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from robot_annotate.core import topics
 from robot_annotate.core.annotations import ArmModel, Event, Segment, Settled
 from robot_annotate.core.config import ArmConfig, Config
 from robot_annotate.core.frames import Frames
 from robot_annotate.core.messages import Arrivals, Topic
+from robot_annotate.core.problems import Problem
 from robot_annotate.core.status import Incident
 from robot_annotate.core.time import SECOND
 from robot_annotate.physics.arm import ArmPhysics
-from robot_annotate.robot.config_mistakes import named_topics
-from robot_annotate.robot.discovery import Rig, resolve
+from robot_annotate.robot.config_mistakes import name_mistakes
+from robot_annotate.robot.discovery import Robot
 from robot_annotate.signals.arm_source import ArmSource
 from robot_annotate.signals.duplicate_publishers import rival_sources
 from robot_annotate.signals.frames import FrameSync
 from robot_annotate.signals.matchers import MatcherFactory
+from robot_annotate.signals.robot_monitor import RobotMonitor
 from robot_annotate.signals.store import Decoded, SignalStore
 
 _HISTORY_NS = 12 * SECOND
@@ -56,7 +57,7 @@ class Pipeline:
         self._config = config
         self._resume = resume or {}
         self.store = SignalStore(config.sync.offsets)
-        self.rig = Rig(config, [])
+        self.monitor = RobotMonitor(config, self.store)
         self.sources: dict[str, ArmSource] = {}
         self.physics: dict[str, ArmPhysics] = {}
         self.frames = FrameSync(config, self.store, policy)
@@ -66,6 +67,17 @@ class Pipeline:
         self._reviewed_ns = 0
         self._events: list[Event] = []
         self._segments: dict[str, Segment] = {}
+
+    @property
+    def robot(self) -> Robot:
+        """The effective config, and what could not be worked out."""
+        return self.monitor.robot
+
+    rig = robot
+
+    def problems(self) -> list[Problem]:
+        """The config's names that the robot does not have, and what could not be worked out."""
+        return name_mistakes(self._config, self.monitor.inventory) + self.robot.problems
 
     def announce(self, topic: Topic) -> None:
         """Say that a topic exists, so that the choice among topics need not wait for their data."""
@@ -84,16 +96,20 @@ class Pipeline:
             self._until_ns = self._reviewed_ns = min(firsts, default=step.until_ns)
         if self._announced:
             self._announced = False
-            self._resolve(self._until_ns, out)
+            self.monitor.refresh()
+            self._configure(self._until_ns, out)
         decoded = self.store.decode(step.batches)
-        novelties = set(self.store.novelties(decoded))
-        if not novelties:
-            self._advance(decoded, step.until_ns, out, novel=False)
+        novelties = {*self.store.novelties(decoded), *self.monitor.novelties(step.batches)}
+        reviews = self.monitor.review_times(self._until_ns, step, novelties)
+        if not novelties and not reviews:
+            self._advance(step, decoded, out, novel=False)
         else:
-            # What a message reveals holds from that message on, wherever the step began.
-            for piece in step.cut({time + after for time in novelties for after in (0, 1)}):
-                decoded = self.store.decode(piece.batches)
-                self._advance(decoded, piece.until_ns, out, novel=piece.until_ns - 1 in novelties)
+            # What a message or a review reveals holds from then on, wherever the step began.
+            for piece in step.cut({*reviews, *novelties, *(time + 1 for time in novelties)}):
+                novel = piece.until_ns - 1 in novelties
+                self._advance(piece, self.store.decode(piece.batches), out, novel)
+                if piece.until_ns in reviews and self.monitor.review(piece.until_ns):
+                    self._configure(piece.until_ns, out)
         if step.until_ns > self._reviewed_ns + SECOND // 2:
             out.incidents += rival_sources(self.store, self._reviewed_ns, step.until_ns)
             self._reviewed_ns = step.until_ns
@@ -139,13 +155,15 @@ class Pipeline:
             physics.restart_failed()
 
     def _advance(
-        self, decoded: list[Decoded], until_ns: int, out: Annotations, novel: bool
+        self, step: Arrivals, decoded: list[Decoded], out: Annotations, novel: bool
     ) -> None:
         begin_ns = self._until_ns or 0
-        self._until_ns = until_ns = max(until_ns, begin_ns)
+        self._until_ns = until_ns = max(step.until_ns, begin_ns)
         out.incidents += self.store.add(decoded)
         if novel:
-            self._resolve(begin_ns, out)
+            self.monitor.read_descriptions(step.batches)
+            self.monitor.refresh()
+            self._configure(begin_ns, out)
         for name, source in self.sources.items():
             for result in self.physics[name].update(source.signals(begin_ns, until_ns)):
                 if isinstance(result, Event):
@@ -158,13 +176,12 @@ class Pipeline:
                     out.models.append(result)
         out.frames += self.frames.advance(begin_ns, until_ns)
 
-    def _resolve(self, now_ns: int, out: Annotations) -> None:
-        self.rig = resolve(self._config, self.store)
-        config = self.rig.config
-        self.store.arrays = {
-            name for _, name, kinds in named_topics(config) if topics.ARRAY_TYPES[0] in kinds
+    def _configure(self, now_ns: int, out: Annotations) -> None:
+        config = self.robot.config
+        self.sources = {
+            name: ArmSource(arm, self.store, self.monitor.geometry[name], self.sources.get(name))
+            for name, arm in config.arms.items()
         }
-        self.sources = {name: ArmSource(arm, self.store) for name, arm in config.arms.items()}
         self.physics = {name: self._physics_for(name, arm) for name, arm in config.arms.items()}
         out.frames += self.frames.configure(config, self.sources)
         if config != self._setup:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from robot_annotate.codec.effector_types import ACTION_TYPES, COMMAND_TYPES, VACUUM_TYPES
 from robot_annotate.core import topics
 from robot_annotate.core.config import ArmConfig, Config
 from robot_annotate.core.errors import unknown
@@ -15,7 +16,6 @@ from robot_annotate.robot.urdf_paths import urdf_paths
 
 def named_topics(config: Config) -> Iterator[tuple[str, str, tuple[str, ...]]]:
     """Each topic that the config names: key, name, and the types it may have (any if none)."""
-    numbers = (topics.JOINT_STATE, *topics.ARRAY_TYPES)
     keys: list[tuple[str, tuple[str | None, ...], tuple[str, ...]]] = [
         ("cameras", config.cameras or (), topics.CAMERA_TYPES),
         ("lidars", config.lidars or (), topics.LIDAR_TYPES),
@@ -27,14 +27,19 @@ def named_topics(config: Config) -> Iterator[tuple[str, str, tuple[str, ...]]]:
         keys += [
             (f"arms.{name}.wrench", (arm.wrench,), (topics.WRENCH,)),
             (f"arms.{name}.joint_states", arm.joint_states, (topics.JOINT_STATE,)),
-            (
-                f"arms.{name}.gripper.command",
-                (arm.gripper.command if arm.gripper else None,),
-                numbers,
-            ),
             (f"arms.{name}.action", (arm.action,), ()),
             (f"arms.{name}.tactile", (arm.tactile,), topics.ARRAY_TYPES),
         ]
+        if gripper := arm.gripper:
+            keys += [
+                (f"arms.{name}.gripper.command", (gripper.command,), COMMAND_TYPES),
+                (f"arms.{name}.gripper.sensor", (gripper.sensor,), VACUUM_TYPES),
+                (
+                    f"arms.{name}.gripper.action",
+                    (gripper.status_topic, gripper.feedback_topic),
+                    ACTION_TYPES,
+                ),
+            ]
     return ((key, topic, kinds) for key, names, kinds in keys for topic in names if topic)
 
 
@@ -42,6 +47,9 @@ def topic_mistakes(config: Config, types: Mapping[str, str]) -> list[Problem]:
     """A problem for each named topic that is absent or of the wrong type."""
     messages = []
     for key, topic, kinds in named_topics(config):
+        if topic not in types and kinds == ACTION_TYPES:
+            # `ros2 bag record` leaves these hidden topics out, and the detectors do without them.
+            continue
         suitable = [name for name, kind in types.items() if not kinds or kind in kinds]
         if topic not in types:
             what = f"{kinds[0].rsplit('/', 1)[1]} topic" if len(kinds) == 1 else "topic"

@@ -12,6 +12,7 @@ from robot_annotate.core.samples import NO_SAMPLES, Floats, Mask, Samples, Times
 from robot_annotate.core.time import MILLISECOND
 from robot_annotate.robot.kinematics import ForwardKinematics
 from robot_annotate.robot.urdf_paths import UrdfPath
+from robot_annotate.signals.joint_source import JointSource
 from robot_annotate.signals.keyed import Slice
 from robot_annotate.signals.series import Series
 from robot_annotate.signals.store import SignalStore
@@ -87,7 +88,7 @@ class PoseFromJoints:
         self, store: SignalStore, joint_topics: Sequence[str], path: UrdfPath, base: str, tool: str
     ) -> None:
         self._kinematics = ForwardKinematics(path)
-        self._slices = locate_joints(store, joint_topics, path.joints)
+        self._slices = JointSource(joint_topics, store).locate(path.joints)
         # The arm sets the pace, and not a lift or a rail that is published by itself.
         self._leading = max(self._slices, key=lambda part: len(part.places))
         transforms = store.transforms
@@ -151,19 +152,6 @@ def joints_at(part: Slice, times: Times, known_by: Times | int, max_gap_ns: int)
         wrapped &= np.maximum(np.abs(before), np.abs(after)) < high
         bracket.after[:, positions] = after + wrapped * np.copysign(2 * np.pi, before)
     return bracket.linear()[:, part.columns]
-
-
-def locate_joints(store: SignalStore, topics: Sequence[str], joints: Sequence[str]) -> list[Slice]:
-    """Where `joints` are stored. Each is taken from the first of `topics` that has it."""
-    slices, missing = [], dict(enumerate(joints))
-    for topic in topics:
-        if topic in store.joints:
-            places = np.array(list(missing), np.int64)
-            for part in store.joints[topic].locate(tuple(missing.values())):
-                slices.append(part._replace(places=places[part.places]))
-                for place in slices[-1].places.tolist():
-                    del missing[place]
-    return slices
 
 
 def _thinned(series: Series, begin_ns: int, end_ns: int) -> Samples:
