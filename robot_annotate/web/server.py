@@ -1,15 +1,16 @@
-"""Serves a page to its own user only."""
+"""An HTTP server for one page. Off loopback it needs a token, and it refuses other sites."""
 
 from __future__ import annotations
 
 import asyncio
 import errno
 import ipaddress
+import logging
 import secrets
 import socket
 import threading
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ from aiohttp import web
 
 from robot_annotate.core.errors import AnnotateError
 
+_log = logging.getLogger(__name__)
 STATIC = Path(__file__).with_name("static")
 _PORTS_TRIED = 20
 _HEADERS = {
@@ -30,13 +32,13 @@ Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 def json_response(value: object) -> web.Response:
-    """NaN becomes null."""
+    """`value` as JSON, in which NaN becomes null."""
     return web.Response(body=msgspec.json.encode(value), content_type="application/json")
 
 
 def application(page: str) -> web.Application:
     """An application that serves one of the static pages at /."""
-    # Listed once, since an install made of links would fail aiohttp's own check of the folder.
+    # aiohttp's own static route refuses the links that `colcon build --symlink-install` makes.
     files = {path.name: path for path in STATIC.iterdir()}
 
     async def static(request: web.Request) -> web.FileResponse:
@@ -51,18 +53,16 @@ def application(page: str) -> web.Application:
 
 @contextmanager
 def serving(app: web.Application, host: str, port: int, next_free: bool) -> Iterator[str]:
-    """Serve on another thread, and give the link. With `next_free`, a busy port is passed over."""
+    """Serve on another thread and yield the URL. With `next_free`, skip ports that are in use."""
     listener = _bind(host, port, _PORTS_TRIED if next_free else 1)
     address, port = listener.getsockname()[:2]
     bound = ipaddress.ip_address(address)
     token = "" if bound.is_loopback else secrets.token_urlsafe(18)
-    names = {
-        "localhost",
-        host.lower(),
-        socket.gethostname().lower(),
-        f"{socket.gethostname().lower()}.local",
-    }
-    app.middlewares.append(_guard({"localhost"} if bound.is_loopback else names, token, port))
+    names = {"localhost"}
+    if not bound.is_loopback:
+        machine = socket.gethostname().lower()
+        names |= {host.lower(), machine, f"{machine}.local"}
+    app.middlewares.append(_guard(names, token, port))
     app.on_response_prepare.append(_add_headers)
     loop = asyncio.new_event_loop()
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
@@ -70,15 +70,21 @@ def serving(app: web.Application, host: str, port: int, next_free: bool) -> Iter
     loop.run_until_complete(web.SockSite(runner, listener).start())
     thread = threading.Thread(target=loop.run_forever, name="page", daemon=True)
     thread.start()
-    shown = socket.gethostname() if bound.is_unspecified else f"[{host}]" if ":" in host else host
     try:
-        yield f"http://{shown}:{port}/" + f"?token={token}" * bool(token)
+        yield _url(socket.gethostname() if bound.is_unspecified else host, port, token)
     finally:
-        with suppress(Exception):
+        try:
             asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result(5)
+        except Exception:  # the recording must still be closed
+            _log.exception("the page's server did not stop cleanly")
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         loop.close()
+
+
+def _url(host: str, port: int, token: str) -> str:
+    url = f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+    return f"{url}?token={token}" if token else url
 
 
 def _bind(host: str, port: int, tries: int) -> socket.socket:
@@ -95,6 +101,14 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
 
 
+def _hostname(host_header: str) -> str | None:
+    """The header without its port, or None if it is malformed."""
+    try:
+        return urlsplit(f"//{host_header}").hostname
+    except ValueError:
+        return None
+
+
 def _guard(names: set[str], token: str, port: int) -> Callable[..., Awaitable[web.StreamResponse]]:
     cookie = f"robot_annotate_{port}"
 
@@ -102,11 +116,8 @@ def _guard(names: set[str], token: str, port: int) -> Callable[..., Awaitable[we
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         host = request.headers.get("Host", "")
         local = request.transport.get_extra_info("sockname")[0] if request.transport else ""
-        name = None
-        with suppress(ValueError):
-            name = urlsplit(f"//{host}").hostname
         # Another site's name that resolves to this machine must not reach the page.
-        if name not in (*names, local) or "@" in host:
+        if _hostname(host) not in (*names, local) or "@" in host:
             raise web.HTTPForbidden(
                 text="foreign Host: use the printed link, or this machine's address"
             )
@@ -118,7 +129,8 @@ def _guard(names: set[str], token: str, port: int) -> Callable[..., Awaitable[we
         try:
             response = await handler(request)
         except (AnnotateError, ValueError, LookupError, OSError, OverflowError) as error:
-            raise web.HTTPBadRequest(text=str(error)) from None
+            _log.debug("refused a request for %s", request.path, exc_info=True)
+            raise web.HTTPBadRequest(text=str(error)) from error
         if token and "token" in request.query and not response.prepared:
             response.set_cookie(cookie, token, httponly=True, samesite="Strict")
         return response

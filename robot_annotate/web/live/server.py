@@ -1,8 +1,9 @@
-"""The live page's server. With nobody watching it does nothing at all."""
+"""The live page's server. It decodes and sends nothing while no browser is connected."""
 
 from __future__ import annotations
 
 import asyncio
+import logging
 import time
 from collections import deque
 from contextlib import suppress
@@ -24,14 +25,20 @@ from robot_annotate.tagging.gestures import Buttons, Fired, describe, load_bindi
 from robot_annotate.tagging.grammar import parse
 from robot_annotate.web.server import application
 
-_PLOTTED = (topics.FRAMES, topics.EVENTS, topics.SEGMENTS)
+_log = logging.getLogger(__name__)
+_ANNOTATIONS = (topics.EVENTS, topics.SEGMENTS)
+_PLOTTED = (topics.FRAMES, *_ANNOTATIONS)
+_DISCONNECT = ""
+"""Put in a viewer's queue to close its connection."""
 _PREVIEW_WIDTH = 320
 _PREVIEW_EVERY_S = 0.1
-_BEHIND = 200
+_MOST_UNSENT = 200
 """A viewer with this many messages unsent is dropped, and reconnects."""
 
 
-class _Sent(msgspec.Struct):
+class _PageMessage(msgspec.Struct):
+    """What the page sends: a command line, or a key going down or up."""
+
     line: str = ""
     id: str = ""
     age_ms: float = 0.0
@@ -41,7 +48,7 @@ class _Sent(msgspec.Struct):
 
 
 class LivePage:
-    """`app` is served on another thread than the one that runs `live`."""
+    """Relays between `live` and the browsers. `app` is served on a thread of its own."""
 
     def __init__(self, live: Live) -> None:
         self._live = live
@@ -53,31 +60,33 @@ class LivePage:
         self._recent: deque[Batch] = deque(maxlen=30)
         self.app = application("live.html")
         self.app.add_routes([web.get("/ws", self._socket), web.get("/preview", self._preview)])
-        live.watchers.append(self._watch)
-        live.listeners.append(self._hear)
+        live.watchers.append(self._on_batches)
+        live.listeners.append(self._on_status)
 
-    def _watch(self, batches: list[Batch]) -> None:
+    def _on_batches(self, batches: list[Batch]) -> None:
         self._live.watched = bool(self._viewers)
-        self._recent.extend(b for b in batches if b.topic.name in _PLOTTED[1:])
+        self._recent.extend(b for b in batches if b.topic.name in _ANNOTATIONS)
         if self._viewers and self._loop:
             cameras = (batch for batch in batches if batch.topic.type in topics.CAMERA_TYPES)
             self._images.update({b.topic.name: (b.topic.type, b.payloads[-1]) for b in cameras})
             if plotted := [batch for batch in batches if batch.topic.name in _PLOTTED]:
-                self._loop.call_soon_threadsafe(lambda: self._tell(_plots(plotted)))
+                self._loop.call_soon_threadsafe(lambda: self._broadcast(_plots(plotted)))
 
-    def _hear(self, status: Status) -> None:
+    def _on_status(self, status: Status) -> None:
         if self._viewers and self._loop:
             with suppress(RuntimeError):  # the page has closed before the recorder
-                self._loop.call_soon_threadsafe(self._tell, self._about(status))
+                self._loop.call_soon_threadsafe(self._broadcast, self._status_update(status))
 
-    def _about(self, status: Status) -> dict[str, Any]:
+    def _status_update(self, status: Status) -> dict[str, Any]:
         return {"status": status, "cameras": sorted(self._images.copy())}
 
-    def _tell(self, news: dict[str, Any]) -> None:
-        text = msgspec.json.encode(news).decode()
+    def _broadcast(self, update: dict[str, Any]) -> None:
+        text = msgspec.json.encode(update).decode()
         for viewer in self._viewers:
-            if viewer.qsize() <= _BEHIND:
-                viewer.put_nowait(text if viewer.qsize() < _BEHIND else "")
+            if viewer.qsize() < _MOST_UNSENT:
+                viewer.put_nowait(text)
+            elif viewer.qsize() == _MOST_UNSENT:
+                viewer.put_nowait(_DISCONNECT)
 
     async def _preview(self, request: web.Request) -> web.Response:
         topic = request.query["topic"]
@@ -92,19 +101,24 @@ class LivePage:
     async def _socket(self, request: web.Request) -> web.WebSocketResponse:
         socket = web.WebSocketResponse(heartbeat=5, max_msg_size=1 << 16, compress=False)
         await socket.prepare(request)
-        self._loop, buttons = asyncio.get_running_loop(), Buttons(self._bindings.keys)
+        self._loop = asyncio.get_running_loop()
+        buttons = Buttons(self._bindings.keys)
         keys = {
             name: [describe(b.now(state)) for state in (False, True)]
             for name, b in buttons.bindings.items()
         }
-        hello = {"ontology": self._live.ontology, "keys": keys, **self._about(self._live.status)}
+        hello = {
+            "ontology": self._live.ontology,
+            "keys": keys,
+            **self._status_update(self._live.status),
+        }
         queue: asyncio.Queue[str] = asyncio.Queue()
         queue.put_nowait(msgspec.json.encode(hello | _plots(list(self._recent.copy()))).decode())
         self._viewers.add(queue)
 
         async def forward() -> None:
-            with suppress(ConnectionError):
-                while text := await queue.get():
+            with suppress(ConnectionError):  # the browser has gone
+                while (text := await queue.get()) != _DISCONNECT:
                     await socket.send_str(text)
             await socket.close()
 
@@ -116,9 +130,12 @@ class LivePage:
         tasks = [asyncio.create_task(forward()), asyncio.create_task(time_gestures())]
         try:
             async for message in socket:
-                with suppress(ValueError, OverflowError):
-                    if message.type == WSMsgType.TEXT:
-                        self._take(msgspec.json.decode(message.data, type=_Sent), buttons)
+                if message.type != WSMsgType.TEXT:
+                    continue
+                try:
+                    self._handle(msgspec.json.decode(message.data, type=_PageMessage), buttons)
+                except (ValueError, OverflowError):
+                    _log.debug("ignored a malformed message from the page", exc_info=True)
         finally:
             self._viewers.discard(queue)
             for task in tasks:
@@ -127,7 +144,7 @@ class LivePage:
                 self._images.clear()
         return socket
 
-    def _take(self, sent: _Sent, buttons: Buttons) -> None:
+    def _handle(self, sent: _PageMessage, buttons: Buttons) -> None:
         now_ns = time.time_ns()
         if sent.key:
             self._submit(

@@ -43,7 +43,7 @@ class Operation(Struct, omit_defaults=True):
 
 
 class Request(Struct):
-    """One edit: steps, or else an undo or a redo of the author's own latest."""
+    """One edit: either a list of steps, or an undo or redo of this author's latest edit."""
 
     author: Annotated[str, Meta(min_length=1, max_length=100)]
     steps: Annotated[list[Operation], Meta(max_length=1000)] = []
@@ -56,18 +56,30 @@ def apply(view: EpisodeView, request: Request) -> None:
     if request.history is None:
         episode.edit(request.author, [_change(view, step) for step in request.steps])
         return
-    done: list[str] = []
-    undone: list[str] = []
-    for edit in (edit for edit in episode.edits if edit.author == request.author):
-        if not edit.undoes:
-            done, undone = [*done, edit.id], []
-        elif done[-1:] == [edit.undoes]:
-            done, undone = done[:-1], [*undone, edit.id]
-        else:
-            done, undone = [*done, edit.id], undone[:-1]
-    if not (stack := done if request.history == "undo" else undone):
+    undoable, redoable = _history(view, request.author)
+    stack = undoable if request.history == "undo" else redoable
+    if not stack:
         raise AnnotateError(f"nothing of yours to {request.history}")
     episode.edit(request.author, undoes=stack[-1])
+
+
+def _history(view: EpisodeView, author: str) -> tuple[list[str], list[str]]:
+    """The ids of an author's undo stack and redo stack. A redo is stored as the undo of an undo."""
+    undoable: list[str] = []
+    redoable: list[str] = []
+    for edit in view.episode.edits:
+        if edit.author != author:
+            continue
+        if not edit.undoes:
+            undoable.append(edit.id)
+            redoable.clear()
+        elif undoable and undoable[-1] == edit.undoes:
+            undoable.pop()
+            redoable.append(edit.id)
+        else:
+            undoable.append(edit.id)
+            del redoable[-1:]
+    return undoable, redoable
 
 
 def _change(view: EpisodeView, step: Operation) -> Change:
@@ -102,7 +114,7 @@ def _change(view: EpisodeView, step: Operation) -> Change:
 
 def _times(view: EpisodeView, step: Operation) -> dict[str, Any]:
     def exact(seconds: float) -> int:
-        """A time that was snapped to an event is that event's, to the nanosecond."""
+        """The page rounds to microseconds, so a time that close to an event takes its stamp."""
         time_ns = view.time_ns(seconds)
         return next(
             (e.stamp_ns for e in view.episode.events if abs(e.stamp_ns - time_ns) < 1000), time_ns

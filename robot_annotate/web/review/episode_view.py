@@ -31,24 +31,24 @@ _MOST_POINTS = 20_000
 
 
 class EpisodeView:
-    """Not thread-safe."""
+    """Answers the page's requests about one episode. It is not thread-safe."""
 
     def __init__(self, episode: Episode) -> None:
         self.episode, self.scene = episode, Scene(episode)
 
     def seconds(self, time_ns: Any) -> Any:
-        """Of one time or an array of them."""
+        """A time, or an array of times, as seconds from the episode's start."""
         seconds = (time_ns - self.episode.start_ns) / SECOND
         return round(seconds, 6) if isinstance(time_ns, int) else seconds.round(6).tolist()
 
     def time_ns(self, seconds: float) -> int:
-        """The inverse, kept inside the episode."""
+        """Seconds from the start as a time in nanoseconds, clamped to the episode."""
         return min(
             max(self.episode.start_ns + to_ns(seconds), self.episode.start_ns), self.episode.end_ns
         )
 
     def recording(self) -> dict[str, Any]:
-        """What no edit changes."""
+        """The sensors, signals and incidents, which edits never change."""
         episode, scene, sensors = self.episode, self.scene, []
         for topic in scene.cameras:
             with suppress(ValueError):
@@ -85,7 +85,7 @@ class EpisodeView:
         }
 
     def notes(self) -> dict[str, Any]:
-        """What edits change."""
+        """The annotations, with edits applied."""
         episode = self.episode
         facts = (
             "instruction",
@@ -120,7 +120,7 @@ class EpisodeView:
         return Nearest(self.scene.times(topic)).row(time_ns)
 
     def labels(self, seconds: float) -> dict[str, Any]:
-        """By camera, and under "" in the base frame, what to draw at a time."""
+        """The labels to draw at a time, by camera. Cuboids in the base frame are under ""."""
         scene, time_ns = self.scene, self.time_ns(seconds)
         found = {
             topic: [self._drawn(x) for x in scene.in_image(topic, [self.row_at(topic, time_ns)])[0]]
@@ -135,7 +135,7 @@ class EpisodeView:
         }
 
     def cloud(self, topic: str, row: int) -> bytes:
-        """Some of its points as float32 x, y, z: in the base frame, if TF says how."""
+        """A thinned cloud as float32 x, y, z. It is in the base frame where TF allows."""
         cloud, frame = self.scene.cloud(topic, row)
         cloud = cloud[np.isfinite(cloud[:, 0])]
         placed = self.scene.transform(
@@ -190,7 +190,7 @@ class EpisodeView:
     def _plot(self, times: Times, values: Floats) -> dict[str, Any] | None:
         if not np.isfinite(values).any():
             return None
-        # Of samples too many to show, the one that stands out most, so that no impact is hidden.
+        # From each run of samples, keep the one furthest from the median, so that impacts show.
         every = len(times) // _MOST_PLOTTED + 1
         known = np.nan_to_num(values)
         apart = np.abs(known - np.median(known, axis=0)).sum(axis=1)

@@ -28,7 +28,7 @@ _CACHED = {"Cache-Control": "private, max-age=600"}
 
 
 class ReviewPage:
-    """An episode is named by its key in the index, never by a path that a browser gives."""
+    """The review page's routes. A browser names an episode by its index key, never by a path."""
 
     def __init__(self, index: Index, query: Query, author: str) -> None:
         self._index, self._query, self._author = index, query, author
@@ -37,11 +37,20 @@ class ReviewPage:
         self._index_lock, self._lock = threading.Lock(), threading.Lock()
         self._view = lru_cache(maxsize=4)(self._open)
         self.app = application("review.html")
-        routes = ("episodes", "episode", "notes", "labels", "image", "cloud")
-        self.app.add_routes(web.get(f"/api/{name}", getattr(self, f"_{name}")) for name in routes)
-        self.app.router.add_post("/api/edit", self._edit)
+        self.app.add_routes(
+            [
+                web.get("/api/episodes", self._episodes),
+                web.get("/api/episode", self._episode),
+                web.get("/api/notes", self._notes),
+                web.get("/api/labels", self._labels),
+                web.get("/api/image", self._image),
+                web.get("/api/cloud", self._cloud),
+                web.post("/api/edit", self._edit),
+            ]
+        )
 
     def _open(self, key: str, size: int) -> EpisodeView:
+        """`size` is only part of the cache's key, so that a growing episode is opened again."""
         return EpisodeView(Episode(self._index.root / key))
 
     def _view_of(self, request: web.Request) -> EpisodeView:
@@ -54,7 +63,6 @@ class ReviewPage:
             raise AnnotateError(
                 f"{key} is a link to outside {root}; review the folder that it is in"
             )
-        # One that is still being recorded grows.
         return self._view(key, sum(path.stat().st_size for path in files if path.suffix == ".mcap"))
 
     async def _with_view(self, request: web.Request, work: Callable[[EpisodeView], T]) -> T:
@@ -80,7 +88,8 @@ class ReviewPage:
             with self._index_lock:
                 if not self._fresh:
                     self._index.refresh()
-                everything, self._fresh = self._index.summaries, False
+                self._fresh = False
+                everything = self._index.summaries
                 self._keys = {summary.episode for summary in everything}
                 rows = [
                     (

@@ -1,212 +1,211 @@
-// The list, the verdicts, playback and the keyboard.
+// The review page's commands, with their keys and buttons.
 
-import { $, before, clock, el } from "./common.js";
+import { $, button, clamp, el, targetOf } from "./common.js";
 import * as drawing from "./drawing.js";
-import { api, ask, edit, emit, enqueue, now, on, say, seek, setNotes } from "./session.js";
+import { addTag, editParaphrases, giveVerdict, loadList, openNeighbour } from "./episodes.js";
+import { nextSpeed, stepFrame, togglePlay } from "./playback.js";
+import { edit, enqueue, seek, state } from "./session.js";
 import { zoom } from "./timeline.js";
 import * as tracks from "./tracks.js";
 
-const PAGE = 150;
-let rows = [], playing = null, speed = 1;
+/**
+ * @typedef {object} Command
+ * @property {string} key
+ * @property {string} [help] Without it, the key is left out of the list of keys.
+ * @property {() => unknown} run
+ * @property {{bar: string, text: string, name?: string, className?: string}} [button]
+ */
 
-async function loadList() {
-  const listing = await (await api("episodes", Object.fromEntries(new FormData($("filters"))))).json();
-  const select = $("filters").elements.task;
-  if (select.length === 1) select.append(...listing.tasks.map((task) => el("option", {}, task)));
-  $("author").value ||= localStorage.author ?? listing.author;
-  document.title = `Review ${listing.name}`;
-  rows = listing.rows.map(([key, title, seconds, outcome, review, check, why]) => ({ key, title, seconds, outcome, review, check, why }));
-  $("count").textContent = `${rows.length.toLocaleString("en")} episode${rows.length === 1 ? "" : "s"}`;
-  $("list").replaceChildren();
-  showRows(PAGE);
-  const wanted = now.key ?? decodeURIComponent(location.hash.slice(1));
-  const first = rows.find((row) => row.key === wanted) ?? rows[0];
-  if (first && first.key !== now.key) await open(first.key);
-}
-
-function rowElement({ key, title, seconds, outcome, review, check, why }) {
-  const word = (text) => text && el("span", { className: text }, text);
-  return el("div", { className: key === now.key ? "on" : "", title: key, onclick: () => enqueue(() => open(key)) },
-    el("div", { className: "cut" }, title || "(no instruction)"),
-    el("small", { className: "dim" }, el("span", { className: "grow cut" }, why || key), el("span", {}, clock(seconds)),
-      check !== "pass" && word(check), word(outcome), review && el("span", { className: review }, review === "accepted" ? "✓" : "✗")));
-}
-
-function showRows(count) {
-  $("list").append(...rows.slice($("list").children.length, count).map(rowElement));
-}
-
-function refreshRow(key) {
-  const index = rows.findIndex((row) => row.key === key);
-  $("list").children[index]?.replaceWith(rowElement(rows[index]));
-  return $("list").children[index];
-}
-
-async function open(key) {
-  const episode = await (await api("episode", { key })).json();
-  const previous = now.key;
-  Object.assign(now, { key, episode, notes: episode.notes, time: 0, item: null, label: null });
-  history.replaceState(null, "", `${location.pathname}#${encodeURIComponent(key)}`);
-  say(episode.notes.warnings[0] ?? "", "warn");
-  showRows(rows.findIndex((row) => row.key === key) + PAGE);
-  refreshRow(previous);
-  refreshRow(key)?.scrollIntoView({ block: "nearest" });
-  emit("open");
-  emit("notes");
-  seek(0);
-  document.body.dataset.open = key;
-}
-
-async function go(direction) {
-  const next = rows[rows.findIndex((row) => row.key === now.key) + direction];
-  if (next) await open(next.key);
-  else say(`That was the ${direction > 0 ? "last" : "first"} episode.`);
-}
-
-function showFacts() {
-  const { instruction, outcome, proposed_outcome: proposed, review, context, paraphrases, clips } = now.notes;
-  if (document.activeElement !== $("instruction")) $("instruction").value = instruction;
-  const here = clips.findLast((clip) => clip.start <= now.time) ?? clips[0];
-  for (const button of $("verdicts").children) button.classList.toggle("on", [here.outcome?.result, review].includes(button.name));
-  const unseen = new Set(Object.values(now.episode.unobservable).flatMap(Object.keys));
-  unseen.delete("force_limit");
-  $("facts").title = $("facts").textContent = [
-    proposed && `Proposed: ${proposed.result}, ${proposed.reason}`,
-    ...paraphrases.map((text) => `“${text}”`),
-    ...Object.entries(context).map(([key, value]) => `${key}: ${value}`),
-    unseen.size && `not observable: ${[...unseen].join(", ")}`,
-  ].filter(Boolean).join("  ·  ");
-  return { outcome: outcome?.result ?? "", review, ...(instruction && { title: instruction }) };
-}
-
-const tag = (verb, fields) => edit([{ op: "add", kind: "tag", verb, start: now.time, ...fields }]);
-const judge = (label) => tag("review", { label }).then(() => go(1));
-
-async function paraphrase() {
-  const text = await ask("A new paraphrase, or an old one to remove it", now.notes.paraphrases);
-  const old = now.notes.tags.filter((each) => each.verb === "paraphrase" && each.text === text);
-  if (old.length) await edit(old.map(({ id }) => ({ op: "delete", kind: "tag", id })));
-  else if (text) await tag("paraphrase", { text });
-}
-
-function togglePlay() {
-  playing = playing ? null : { at: performance.now() };
-  $("play").textContent = playing ? "Pause" : "Play";
-  if (playing && now.time >= now.episode.duration) seek(0);
-  const own = playing;
-  (function advance() {
-    if (!own || playing !== own) return;
-    const at = performance.now();
-    seek(now.time + ((at - own.at) / 1000) * speed);
-    own.at = at;
-    if (now.time >= now.episode.duration) togglePlay();
-    requestAnimationFrame(advance);
-  })();
-}
-
-function stepFrame(direction) {
-  const { frames } = now.episode;
-  seek(frames[before(frames, now.time + direction * 1e-5) + (direction > 0)] ?? now.time + direction * 0.1);
-}
-
-function chooseTrack(direction) {
-  now.track = Math.min(Math.max(now.track + direction, 0), tracks.tracks().length - 1);
-  now.label = null;
-  seek(now.time);
-}
-
-const either = (onLabel, onTrack) => () => (drawing.chosenLabel() ? onLabel() : onTrack());
+const TURN_RAD = Math.PI / 36;
+const RISE_M = 0.005;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-// Key, what it does, the action, and the bar and name of its button if it has one.
+const SHAPE_KEYS = { b: "box", g: "polygon", l: "polyline", h: "keypoints", c: "cuboid" };
+/**
+ * With Ctrl or Cmd, these keys undo and redo.
+ * @type {Record<string, string>}
+ */
+const CONTROL_KEYS = { z: "u", Z: "U", y: "U" };
+
+/** @param {1 | -1} direction */
+function chooseTrack(direction) {
+  state.track = clamp(state.track + direction, 0, tracks.tracks().length - 1);
+  state.label = null;
+  seek(state.time);
+}
+
+function deselect() {
+  state.label = null;
+  drawing.dropTool();
+}
+
+const relabel = () => (drawing.chosenLabel() ? drawing.renameLabel("category") : tracks.relabel());
+const remove = () => (drawing.chosenLabel() ? drawing.deleteLabel() : tracks.remove());
+/** @param {string} text */
+const actionButton = (text) => ({ bar: "actions", text });
+/**
+ * @param {string} text
+ * @param {string} name
+ * @param {string} className
+ */
+const verdictButton = (text, name, className) => ({ bar: "verdicts", text, name, className });
+
+/** @type {Command[]} */
 const COMMANDS = [
-  [" ", "play or pause", togglePlay],
-  ["ArrowLeft", "back a frame", () => stepFrame(-1)], ["ArrowRight", "on a frame", () => stepFrame(1)],
-  ["Shift+ArrowLeft", "back a second", () => seek(now.time - 1)], ["Shift+ArrowRight", "on a second", () => seek(now.time + 1)],
-  ["Home", "to the start", () => seek(0)], ["End", "to the end", () => seek(Infinity)],
-  ["0", "next speed", () => say(`Speed ${(speed = { 1: 2, 2: 4, 4: 0.25, 0.25: 1 }[speed])}×`)],
-  ["+", "zoom in", () => zoom(0.5)], ["-", "zoom out", () => zoom(2)],
-  ["ArrowUp", "the track above", () => chooseTrack(-1)], ["ArrowDown", "the track below", () => chooseTrack(1)],
-  ["[", "previous on the track", () => tracks.step(-1)], ["]", "next on the track", () => tracks.step(1)],
-  ["n", "add on the track", tracks.add, "actions", "Add"],
-  ["r", "relabel", either(() => drawing.renameLabel("category"), tracks.relabel), "actions", "Relabel"],
-  ["s", "split the segment", tracks.split, "actions", "Split"],
-  ["m", "merge with the next", tracks.merge, "actions", "Merge"],
-  ["Delete", "delete", either(drawing.deleteLabel, tracks.remove), "actions", "Delete"],
-  ["Backspace", "", either(drawing.deleteLabel, tracks.remove)],
-  ["e", "bring the nearest boundary here", tracks.nearestEdgeHere],
-  ["i", "trim what is before", () => tracks.cut("start"), "actions", "Trim ⇤"], ["o", "trim what is after", () => tracks.cut("end"), "actions", "Trim ⇥"],
-  ["x", "split the episode here", () => tracks.cut(), "actions", "Cut"],
-  ["t", "edit the instruction", () => $("instruction").select()], ["p", "paraphrases", paraphrase],
-  ["y", "outcome: success", () => tag("outcome", { label: "success" }), "verdicts", "Success", "success", "good"],
-  ["f", "outcome: failure", () => tag("outcome", { label: "failure" }), "verdicts", "Failure", "failure", "bad"],
-  ["a", "accept, and go on", () => judge("accepted"), "verdicts", "Accept", "accepted", "good"],
-  ["d", "reject, and go on", () => judge("rejected"), "verdicts", "Reject", "rejected", "bad"],
-  ["j", "next episode", () => go(1)], ["k", "previous episode", () => go(-1)],
-  ["u", "undo", () => edit([], "undo"), "actions", "Undo"], ["U", "redo", () => edit([], "redo")],
-  ["/", "search", () => $("filters").elements.text.select()],
-  ...[["b", "box"], ["g", "polygon"], ["l", "polyline"], ["h", "keypoints"], ["c", "cuboid"]].map(([key, shape]) =>
-    [key, `draw: ${shape}`, () => drawing.pickUp(shape), "tools", shape[0].toUpperCase() + shape.slice(1), shape]),
-  ["Enter", "end a drawing", drawing.finish], ["Escape", "let go of the label or tool", () => ((now.label = null), drawing.putDown())],
-  ["Tab", "choose the next label", () => drawing.cycle(1)],
-  ["N", "next frame with proposals", drawing.nextProposal],
-  ["A", "accept the proposal", () => drawing.judgeProposal(true)], ["D", "reject the proposal", () => drawing.judgeProposal(false)],
-  ["C", "copy the label", drawing.copyLabel], ["V", "paste it as a keyframe", drawing.pasteKeyframe],
-  ["T", "set the label's track", () => drawing.renameLabel("track")], ["L", "link a phrase to it", drawing.linkPhrase],
-  ...Object.entries(ARROWS).flatMap(([key, way], index) => [
-    [`Alt+${key}`, index ? "" : "move the label (any arrow)", () => drawing.nudge(...way, false)],
-    [`Alt+Shift+${key}`, index ? "" : "resize a box or cuboid", () => drawing.nudge(...way, true)],
-  ]),
-  ["q", "turn the cuboid left", () => drawing.reshape({ turn: Math.PI / 36 })], ["w", "turn it right", () => drawing.reshape({ turn: -Math.PI / 36 })],
-  ["PageUp", "raise it", () => drawing.reshape({ rise: 0.005 })], ["PageDown", "lower it", () => drawing.reshape({ rise: -0.005 })],
-  ["Shift+PageUp", "make it taller", () => drawing.reshape({ grow: 0.005 })], ["Shift+PageDown", "make it shorter", () => drawing.reshape({ grow: -0.005 })],
-  ["?", "these keys", () => $("help").showModal(), "tools", "Keys ?"],
+  { key: " ", help: "play or pause", run: togglePlay },
+  { key: "ArrowLeft", help: "back a frame", run: () => stepFrame(-1) },
+  { key: "ArrowRight", help: "on a frame", run: () => stepFrame(1) },
+  { key: "Shift+ArrowLeft", help: "back a second", run: () => seek(state.time - 1) },
+  { key: "Shift+ArrowRight", help: "on a second", run: () => seek(state.time + 1) },
+  { key: "Home", help: "to the start", run: () => seek(0) },
+  { key: "End", help: "to the end", run: () => seek(Infinity) },
+  { key: "0", help: "next speed", run: nextSpeed },
+  { key: "+", help: "zoom in", run: () => zoom(0.5) },
+  { key: "-", help: "zoom out", run: () => zoom(2) },
+  { key: "ArrowUp", help: "the track above", run: () => chooseTrack(-1) },
+  { key: "ArrowDown", help: "the track below", run: () => chooseTrack(1) },
+  { key: "[", help: "previous on the track", run: () => tracks.step(-1) },
+  { key: "]", help: "next on the track", run: () => tracks.step(1) },
+  { key: "n", help: "add on the track", run: tracks.add, button: actionButton("Add") },
+  { key: "r", help: "relabel", run: relabel, button: actionButton("Relabel") },
+  { key: "s", help: "split the segment", run: tracks.split, button: actionButton("Split") },
+  { key: "m", help: "merge with the next", run: tracks.merge, button: actionButton("Merge") },
+  { key: "Delete", help: "delete", run: remove, button: actionButton("Delete") },
+  { key: "Backspace", run: remove },
+  { key: "e", help: "bring the nearest boundary here", run: tracks.moveNearestEdgeHere },
+  {
+    key: "i",
+    help: "trim what is before",
+    run: () => tracks.cut("start"),
+    button: actionButton("Trim ⇤"),
+  },
+  {
+    key: "o",
+    help: "trim what is after",
+    run: () => tracks.cut("end"),
+    button: actionButton("Trim ⇥"),
+  },
+  {
+    key: "x",
+    help: "split the episode here",
+    run: () => tracks.cut(),
+    button: actionButton("Cut"),
+  },
+  { key: "t", help: "edit the instruction", run: () => $("instruction").select() },
+  { key: "p", help: "paraphrases", run: editParaphrases },
+  {
+    key: "y",
+    help: "outcome: success",
+    run: () => addTag("outcome", { label: "success" }),
+    button: verdictButton("Success", "success", "good"),
+  },
+  {
+    key: "f",
+    help: "outcome: failure",
+    run: () => addTag("outcome", { label: "failure" }),
+    button: verdictButton("Failure", "failure", "bad"),
+  },
+  {
+    key: "a",
+    help: "accept, and go on",
+    run: () => giveVerdict("accepted"),
+    button: verdictButton("Accept", "accepted", "good"),
+  },
+  {
+    key: "d",
+    help: "reject, and go on",
+    run: () => giveVerdict("rejected"),
+    button: verdictButton("Reject", "rejected", "bad"),
+  },
+  { key: "j", help: "next episode", run: () => openNeighbour(1) },
+  { key: "k", help: "previous episode", run: () => openNeighbour(-1) },
+  { key: "u", help: "undo", run: () => edit([], "undo"), button: actionButton("Undo") },
+  { key: "U", help: "redo", run: () => edit([], "redo") },
+  { key: "/", help: "search", run: () => $("filters").text.select() },
+  ...Object.entries(SHAPE_KEYS).map(([key, shape]) => ({
+    key,
+    help: `draw: ${shape}`,
+    run: () => drawing.chooseTool(shape),
+    button: { bar: "tools", text: shape[0].toUpperCase() + shape.slice(1), name: shape },
+  })),
+  { key: "Enter", help: "end a drawing", run: drawing.finish },
+  { key: "Escape", help: "let go of the label or tool", run: deselect },
+  { key: "Tab", help: "choose the next label", run: drawing.chooseNextLabel },
+  { key: "N", help: "next frame with proposals", run: drawing.nextProposal },
+  { key: "A", help: "accept the proposal", run: () => drawing.judgeProposal(true) },
+  { key: "D", help: "reject the proposal", run: () => drawing.judgeProposal(false) },
+  { key: "C", help: "copy the label", run: drawing.copyLabel },
+  { key: "V", help: "paste it as a keyframe", run: drawing.pasteKeyframe },
+  { key: "T", help: "set the label's track", run: () => drawing.renameLabel("track") },
+  { key: "L", help: "link a phrase to it", run: drawing.linkPhrase },
+  ...Object.entries(ARROWS).flatMap(([arrow, [right, down]]) => {
+    const isListed = arrow === "ArrowLeft";
+    return [
+      {
+        key: `Alt+${arrow}`,
+        help: isListed ? "move the label (any arrow)" : undefined,
+        run: () => drawing.nudge(right, down, false),
+      },
+      {
+        key: `Alt+Shift+${arrow}`,
+        help: isListed ? "resize a box or cuboid" : undefined,
+        run: () => drawing.nudge(right, down, true),
+      },
+    ];
+  }),
+  { key: "q", help: "turn the cuboid left", run: () => drawing.reshape({ turn: TURN_RAD }) },
+  { key: "w", help: "turn it right", run: () => drawing.reshape({ turn: -TURN_RAD }) },
+  { key: "PageUp", help: "raise it", run: () => drawing.reshape({ rise: RISE_M }) },
+  { key: "PageDown", help: "lower it", run: () => drawing.reshape({ rise: -RISE_M }) },
+  { key: "Shift+PageUp", help: "make it taller", run: () => drawing.reshape({ grow: RISE_M }) },
+  { key: "Shift+PageDown", help: "make it shorter", run: () => drawing.reshape({ grow: -RISE_M }) },
+  {
+    key: "?",
+    help: "these keys",
+    run: () => $("help").showModal(),
+    button: { bar: "tools", text: "Keys ?" },
+  },
 ];
 
-for (const [key, text, action, bar, title, name = "", className = ""] of COMMANDS) {
-  const shown = key === " " ? "Space" : key.replace("Arrow", "");
-  if (text) $("help").lastChild.append(el("p", {}, el("kbd", {}, shown), ` ${text}`));
-  const onclick = (event) => (event.currentTarget.blur(), now.notes && enqueue(action));
-  if (bar) $(bar).append(el("button", { name, className, onclick, title: `${text} (${shown})` }, title, bar === "verdicts" && " ", bar === "verdicts" && el("kbd", {}, key)));
+/**
+ * Adds a command to the list of keys, and its button to its bar.
+ * @param {Command} command
+ */
+function showCommand(command) {
+  const key = command.key === " " ? "Space" : command.key.replace("Arrow", "");
+  if (command.help) $("shortcuts").append(el("p", {}, el("kbd", {}, key), ` ${command.help}`));
+  if (!command.button) return;
+  const { bar, text, name = "", className = "" } = command.button;
+  const onClick = () => {
+    if (state.notes) enqueue(command.run);
+  };
+  const keyHint = bar === "verdicts" ? [" ", el("kbd", {}, key)] : [];
+  $(bar).append(
+    button({ name, className, title: `${command.help} (${key})` }, onClick, text, ...keyHint),
+  );
+}
+
+/**
+ * A key press as COMMANDS spells it.
+ * @param {KeyboardEvent} event
+ */
+function keyName(event) {
+  if (event.ctrlKey || event.metaKey) return CONTROL_KEYS[event.key];
+  const alt = event.altKey ? "Alt+" : "";
+  // A letter shows Shift by its case.
+  const shift = event.shiftKey && event.key.length > 1 ? "Shift+" : "";
+  return alt + shift + event.key;
 }
 
 addEventListener("keydown", (event) => {
-  if (event.target.matches("input, select") || document.querySelector("dialog[open]")) {
-    if (event.key === "Escape" && !event.target.closest("dialog")) event.target.blur();
+  const target = targetOf(event);
+  if (target.matches("input, select") || document.querySelector("dialog[open]")) {
+    if (event.key === "Escape" && !target.closest("dialog")) target.blur();
     return;
   }
-  const held = (event.altKey ? "Alt+" : "") + (event.shiftKey && event.key.length > 1 ? "Shift+" : "");
-  const control = { z: "u", Z: "U", y: "U" }[event.key];
-  const key = event.ctrlKey || event.metaKey ? control : held + event.key;
-  const command = COMMANDS.find(([own]) => own === key);
-  if (!command || (!now.notes && key !== "/")) return;
+  const command = COMMANDS.find(({ key }) => key === keyName(event));
+  if (!command || (!state.notes && command.key !== "/")) return;
   event.preventDefault();
-  enqueue(command[2]);
+  enqueue(command.run);
 });
-
-let searching;
-$("filters").oninput = (event) => {
-  clearTimeout(searching);
-  searching = setTimeout(() => enqueue(loadList), 150);
-  if (event.target.matches("select")) event.target.blur();
-};
-$("filters").onsubmit = (event) => (event.preventDefault(), document.activeElement.blur());
-$("list").onscroll = ({ target }) => target.scrollTop > target.scrollHeight - 2 * target.clientHeight && showRows(target.children.length + PAGE);
-$("author").onchange = () => (localStorage.author = $("author").value);
-$("instruction").onchange = ({ target: { value } }) => enqueue(() => tag("instruction", { text: value.trim() }));
-$("instruction").onkeydown = (event) => void (event.key === "Enter" && event.target.blur());
-$("play").onclick = (event) => (event.target.blur(), now.notes && togglePlay());
-on("notes", () => {
-  Object.assign(rows.find((row) => row.key === now.key) ?? {}, showFacts());
-  refreshRow(now.key);
-});
-on("seek", () => {
-  $("clock").textContent = `${clock(now.time, 2)} / ${clock(now.episode.duration, 1)}`;
-  if (now.notes.clips.length > 1) showFacts();
-});
-// Another reviewer may be at work on the same episode.
-setInterval(async () => {
-  const key = now.key;
-  const notes = key && !document.hidden && (await api("notes", { version: now.notes.version }).then((response) => response.json(), () => null));
-  if (notes && key === now.key && notes.version > now.notes.version) setNotes(notes);
-}, 2000);
+COMMANDS.forEach(showCommand);
 enqueue(loadList);

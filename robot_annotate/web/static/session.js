@@ -1,55 +1,118 @@
-// The open episode, the playhead, and the way to the server.
+// The review page's state, and its requests to the server.
 
-import { $, el } from "./common.js";
+import { $, clamp, el, present } from "./common.js";
 
-export const now = { key: null, episode: null, notes: null, time: 0, track: 0, item: null, label: null };
+/**
+ * @typedef {object} State
+ * @property {string | null} key The open episode. While null, `episode` and `notes` are unset.
+ * @property {Episode} episode
+ * @property {Notes} notes
+ * @property {number} time The playhead.
+ * @property {number} track The index of the chosen track.
+ * @property {string | null} [item] The id of the chosen segment, event or tag.
+ * @property {string | null} [label] The id of the chosen spatial label.
+ */
+export const state = /** @type {State} */ ({ key: null, time: 0, track: 0 });
+
+/** @type {Record<"open" | "notes" | "seek", (() => unknown)[]>} */
 const listeners = { open: [], notes: [], seek: [] };
-export const on = (name, listener) => listeners[name].push(listener);
-export const emit = (name) => listeners[name].forEach((listener) => listener());
 
-export function say(text, className = "dim") {
-  Object.assign($("message"), { textContent: text, className: `cut ${className}` });
+/**
+ * @param {keyof typeof listeners} name
+ * @param {() => unknown} listener
+ */
+export function on(name, listener) {
+  listeners[name].push(listener);
 }
 
+/** @param {keyof typeof listeners} name */
+export function emit(name) {
+  for (const listener of listeners[name]) listener();
+}
+
+/**
+ * Shows a line at the foot of the page.
+ * @param {string} text
+ */
+export function say(text, className = "dim") {
+  $("message").textContent = text;
+  $("message").className = `cut ${className}`;
+}
+
+/** @param {Error} error */
+export const showError = (error) => say(error.message, "failure");
+
+/**
+ * Makes a request about the open episode. Throws the server's message if it is refused.
+ * @param {string} name
+ * @param {Record<string, unknown>} query
+ * @param {RequestInit} options
+ */
 export async function api(name, query = {}, options = {}) {
-  const response = await fetch(`api/${name}?${new URLSearchParams({ key: now.key ?? "", ...query })}`, options);
+  const parameters = new URLSearchParams({ key: state.key ?? "", ...query });
+  const response = await fetch(`api/${name}?${parameters}`, options);
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
 
+/** @param {number} time */
 export function seek(time) {
-  now.time = Math.min(Math.max(time, 0), now.episode.duration);
+  state.time = clamp(time, 0, state.episode.duration);
   emit("seek");
 }
 
+/** @param {Notes} notes */
 export function setNotes(notes) {
-  now.notes = notes;
+  state.notes = notes;
   emit("notes");
 }
 
-/** Saves one undoable edit. It is on the disk when this resolves. */
+/**
+ * Saves one undoable edit. It is on the disk when this resolves.
+ * @param {(Operation | false | undefined)[]} steps
+ * @param {"undo" | "redo" | null} history
+ */
 export async function edit(steps, history = null) {
-  const key = now.key;
-  const body = JSON.stringify({ author: $("author").value.trim() || "reviewer", steps: steps.filter(Boolean), history });
-  const notes = await (await api("edit", {}, { method: "POST", body, headers: { "Content-Type": "application/json" } })).json();
-  if (key === now.key) setNotes(notes);
-  say(history === "undo" ? "Undone" : history ? "Redone" : "Saved", "success");
+  const { key } = state;
+  const author = $("author").value.trim() || "reviewer";
+  const body = JSON.stringify({ author, steps: present(steps), history });
+  const headers = { "Content-Type": "application/json" };
+  const response = await api("edit", {}, { method: "POST", body, headers });
+  const notes = await response.json();
+  if (key === state.key) setNotes(notes);
+  say(history ? { undo: "Undone", redo: "Redone" }[history] : "Saved", "success");
 }
 
-/** Asks for one line of text; null if that is cancelled. */
+/**
+ * Asks for one line of text. Resolves to null if the reviewer cancels.
+ * @param {string} title
+ * @param {string[]} choices
+ * @returns {Promise<string | null>}
+ */
 export function ask(title, choices = [], value = "") {
-  const [dialog, input] = [$("ask"), $("ask").querySelector("input")];
-  dialog.querySelector("h2").textContent = title;
+  const input = $("answer");
+  $("question").textContent = title;
   $("choices").replaceChildren(...choices.map((choice) => el("option", { value: choice })));
   input.value = value;
-  dialog.showModal();
+  $("ask").showModal();
   input.select();
   return new Promise((resolve) => {
-    dialog.firstChild.onsubmit = () => (input.blur(), resolve(input.value.trim()));
-    dialog.oncancel = () => resolve(null);
+    $("ask").onsubmit = () => {
+      input.blur();
+      resolve(input.value.trim());
+    };
+    $("ask").oncancel = () => resolve(null);
   });
 }
 
-// One thing at a time, so that quick keys act on what the ones before them left.
+/** @type {Promise<unknown>} */
 let queue = Promise.resolve();
-export const enqueue = (work) => (queue = queue.then(work).catch((error) => say(error.message, "failure")));
+
+/**
+ * Runs actions one at a time, so that each of several quick keys sees the result of the last.
+ * @param {() => unknown} action
+ */
+export function enqueue(action) {
+  queue = queue.then(action).catch(showError);
+  return queue;
+}

@@ -1,129 +1,295 @@
 // The timeline's rows, and the edits that can be made on them.
 
-import { ask, edit, emit, now, say, seek } from "./session.js";
+import { present } from "./common.js";
+import { ask, edit, emit, say, seek, state } from "./session.js";
 
-const EVENTS = ["contact_start", "contact_end", "grasp", "grasp_stable", "grasp_miss", "slip", "drop", "release", "force_limit", "jam", "anomaly"];
+const EVENT_TYPES = [
+  "contact_start",
+  "contact_end",
+  "grasp",
+  "grasp_stable",
+  "grasp_miss",
+  "slip",
+  "drop",
+  "release",
+  "force_limit",
+  "jam",
+  "anomaly",
+];
+/** Two segments whose edges are closer than this share that edge. */
 const TOUCHING_S = 0.002;
+/** An event or a tag this close to the playhead counts as under it. */
 const NEAR_S = 0.25;
 
-const known = new WeakMap();
-export const tracks = () => known.get(now.notes) ?? known.set(now.notes, rowsOfNotes()).get(now.notes);
+/** @type {WeakMap<Notes, Track[]>} */
+const tracksByNotes = new WeakMap();
 
-function rowsOfNotes() {
-  const { segments, events, tags } = now.notes;
-  const arms = Object.keys(now.episode.arms);
-  const rows = ["task", "subtask", "action", "primitive"].flatMap((tier) => {
-    const own = segments.filter((segment) => segment.tier === tier);
-    const names = new Set([...(tier === "primitive" ? arms : [""]), ...own.map((segment) => segment.arm)]);
-    return [...names].map((arm) => ({ kind: "segment", tier, arm, name: names.size > 1 && arm ? `${arm} ${tier}` : tier, items: own.filter((s) => s.arm === arm) }));
+/** The rows of the timeline, from the top. */
+export function tracks() {
+  const rows = tracksByNotes.get(state.notes) ?? buildTracks();
+  tracksByNotes.set(state.notes, rows);
+  return rows;
+}
+
+/** @returns {Track[]} */
+function buildTracks() {
+  const { segments, events, tags } = state.notes;
+  const arms = Object.keys(state.episode.arms);
+  const remarks = tags.filter(({ verb = "" }) => ["say", "note", "flag"].includes(verb));
+  /**
+   * @param {string} arm
+   * @returns {Track}
+   */
+  const eventTrack = (arm) => ({
+    kind: "event",
+    arm,
+    name: arms.length > 1 ? `${arm} events` : "events",
+    items: events.filter((event) => event.arm === arm || !arms.includes(event.arm)),
   });
-  const remarks = tags.filter((tag) => ["say", "note", "flag"].includes(tag.verb));
   return [
-    ...rows,
+    ...["task", "subtask", "action"].flatMap((tier) => segmentTracks(tier, [""])),
+    ...segmentTracks("primitive", arms),
     { kind: "tag", name: "language", items: remarks.sort((a, b) => a.start - b.start) },
-    ...(arms.length ? arms : [""]).map((arm) => ({ kind: "event", arm, name: arms.length > 1 ? `${arm} events` : "events", items: events.filter((e) => e.arm === arm || !arms.includes(e.arm)) })),
-    { kind: "segment", tier: "clip", arm: "", name: "kept", items: segments.filter((s) => s.tier === "clip") },
+    ...(arms.length ? arms : [""]).map(eventTrack),
+    {
+      kind: "segment",
+      tier: "clip",
+      arm: "",
+      name: "kept",
+      items: segments.filter(({ tier }) => tier === "clip"),
+    },
   ];
 }
 
-const track = () => tracks()[now.track] ?? tracks()[0];
-export const titleOf = (item) => item.type ?? (item.text || item.label);
+/**
+ * One track for each of `alwaysShown`, and for any other arm that has segments of this tier.
+ * @param {string} tier
+ * @param {string[]} alwaysShown
+ * @returns {Track[]}
+ */
+function segmentTracks(tier, alwaysShown) {
+  const segments = state.notes.segments.filter((segment) => segment.tier === tier);
+  const arms = new Set([...alwaysShown, ...segments.map((segment) => segment.arm)]);
+  return [...arms].map((arm) => ({
+    kind: "segment",
+    tier,
+    arm,
+    name: arms.size > 1 && arm ? `${arm} ${tier}` : tier,
+    items: segments.filter((segment) => segment.arm === arm),
+  }));
+}
+
+const chosenTrack = () => tracks()[state.track] ?? tracks()[0];
+/** The track of the parts of the episode that are kept. */
+export const clipTrack = () => tracks()[tracks().length - 1];
+/** @param {Item} item */
+export const titleOf = (item) => item.type ?? (item.text || item.label || "");
+/** @param {Item} item */
+export const endOf = (item) => item.end ?? item.start;
+/**
+ * @param {Item} item
+ * @param {Edge} edge
+ */
+export const timeOfEdge = (item, edge) => (edge === "start" ? item.start : endOf(item));
+/**
+ * @param {Item} item
+ * @param {number} time
+ */
+const covers = (item, time) => item.start <= time && time < endOf(item);
+/** @param {Item} item */
+export const describe = (item) =>
+  say(present([titleOf(item), item.brief, item.source]).join(" · "));
+
+/**
+ * The edge of any of these items that is nearest to a time.
+ * @param {Item[]} items
+ * @param {number} time
+ */
+export function nearestEdge(items, time) {
+  const edges = items.flatMap((item) => {
+    /** @type {Edge[]} */
+    const own = item.end === undefined ? ["start"] : ["start", "end"];
+    return own.map((edge) => ({ item, edge, distance: Math.abs(timeOfEdge(item, edge) - time) }));
+  });
+  return edges.sort((a, b) => a.distance - b.distance).at(0);
+}
 
 /** What was clicked or stepped to, or else what is under the playhead. */
 export function selected() {
-  const { kind, items } = track();
-  const apart = (item) => Math.abs(item.start - now.time);
-  const under = kind === "segment"
-    ? items.findLast((item) => item.start <= now.time && now.time < item.end)
-    : items.filter((item) => apart(item) < NEAR_S).sort((a, b) => apart(a) - apart(b))[0];
-  return items.find((item) => item.id === now.item) ?? under;
+  const { kind, items } = chosenTrack();
+  const chosen = items.find((item) => item.id === state.item);
+  if (chosen) return chosen;
+  if (kind === "segment") return items.findLast((item) => covers(item, state.time));
+  const nearest = nearestEdge(items, state.time);
+  return nearest && nearest.distance < NEAR_S ? nearest.item : undefined;
 }
 
-function needed() {
-  if (selected()) return selected();
-  throw new Error(`Nothing is under the playhead on ${track().name}; ↑ and ↓ choose the track.`);
+function nothingSelected() {
+  return new Error(
+    `Nothing is under the playhead on ${chosenTrack().name}; ↑ and ↓ choose the track.`,
+  );
 }
 
+function requireSelected() {
+  const item = selected();
+  if (!item) throw nothingSelected();
+  return item;
+}
+
+/**
+ * The time of the nearest event if one is within `reach`, and otherwise the time itself.
+ * @param {number} time
+ * @param {number} reach
+ */
 export function snapped(time, reach) {
-  const near = now.notes.events.map((event) => event.start).filter((start) => Math.abs(start - time) < reach);
-  return near.sort((a, b) => Math.abs(a - time) - Math.abs(b - time))[0] ?? time;
+  const nearest = nearestEdge(state.notes.events, time);
+  return nearest && nearest.distance < reach ? nearest.item.start : time;
 }
 
-const update = (item, fields) => item && { op: "update", kind: track().kind, id: item.id, ...fields };
-const removal = (item) => ({ op: "delete", kind: track().kind, id: item.id });
-const another = ({ tier, arm }, label, start, end) => ({ op: "add", kind: "segment", tier, arm, label, start, end });
+/**
+ * @param {Item} item
+ * @param {object} fields
+ * @returns {Operation}
+ */
+const update = (item, fields) => ({
+  op: "update",
+  kind: chosenTrack().kind,
+  id: item.id,
+  ...fields,
+});
+/**
+ * @param {Item} item
+ * @returns {Operation}
+ */
+const removal = (item) => ({ op: "delete", kind: chosenTrack().kind, id: item.id });
 
+/**
+ * @param {Track | Item} like What to take the tier and the arm from.
+ * @param {string | undefined} label
+ * @param {number} start
+ * @param {number} end
+ * @returns {Operation}
+ */
+function newSegment({ tier, arm }, label, start, end) {
+  return { op: "add", kind: "segment", tier, arm, label, start, end };
+}
+
+/** @param {string} value */
 function askTitle(value) {
-  const { kind, tier } = track();
-  const vocabulary = now.episode.ontology[tier === "primitive" ? "actions" : `${tier}s`] ?? {};
-  return ask(tier === "clip" ? "This part's instruction" : track().name, kind === "event" ? EVENTS : Object.keys(vocabulary), value);
+  const { kind, tier, name } = chosenTrack();
+  const vocabulary = state.episode.ontology[tier === "primitive" ? "actions" : `${tier}s`] ?? {};
+  const choices = kind === "event" ? EVENT_TYPES : Object.keys(vocabulary);
+  return ask(tier === "clip" ? "This part's instruction" : name, choices, value);
 }
 
+/** Adds an item at the playhead. A segment takes over the rest of the one that is there. */
 export async function add() {
-  const [row, start] = [track(), now.time];
+  const track = chosenTrack();
+  const start = state.time;
   const title = await askTitle("");
   if (!title) return;
-  if (row.kind === "event") return edit([{ op: "add", kind: "event", type: title, arm: row.arm, start }]);
-  if (row.kind === "tag") return edit([{ op: "add", kind: "tag", verb: "say", text: title, start }]);
-  const under = row.items.find((item) => item.start <= start && start < item.end);
-  const end = under?.end ?? row.items.find((item) => item.start > start)?.start ?? now.episode.duration;
-  const room = under && (start - under.start > TOUCHING_S ? update(under, { end: start }) : removal(under));
-  return edit([room, another(row, title, start, end)]);
+  if (track.kind === "event")
+    return edit([{ op: "add", kind: "event", type: title, arm: track.arm, start }]);
+  if (track.kind === "tag")
+    return edit([{ op: "add", kind: "tag", verb: "say", text: title, start }]);
+  const covering = track.items.find((item) => covers(item, start));
+  if (!covering) {
+    const end = track.items.find((item) => item.start > start)?.start ?? state.episode.duration;
+    return edit([newSegment(track, title, start, end)]);
+  }
+  const keepsItsStart = start - covering.start > TOUCHING_S;
+  return edit([
+    keepsItsStart ? update(covering, { end: start }) : removal(covering),
+    newSegment(track, title, start, endOf(covering)),
+  ]);
 }
 
 export async function relabel() {
-  const item = needed();
+  const item = requireSelected();
   const title = await askTitle(titleOf(item));
-  const field = item.type ? "type" : item.text ? "text" : "label";
-  if (title || (title === "" && item.tier === "clip")) await edit([update(item, { [field]: title })]);
+  const mayBeEmpty = item.tier === "clip";
+  if (title === null || (title === "" && !mayBeEmpty)) return;
+  if (item.type) return edit([update(item, { type: title })]);
+  return edit([update(item, item.text ? { text: title } : { label: title })]);
 }
 
 export function split() {
-  const item = needed();
-  return edit([update(item, { end: now.time }), another(item, item.label, now.time, item.end)]);
+  const item = requireSelected();
+  return edit([
+    update(item, { end: state.time }),
+    newSegment(item, item.label, state.time, endOf(item)),
+  ]);
 }
 
 export function merge() {
-  const [item, { items }] = [needed(), track()];
-  const next = items[items.findIndex(({ id }) => id === item.id) + 1];
+  const item = requireSelected();
+  const { items } = chosenTrack();
+  const next = items[items.indexOf(item) + 1];
   if (!next?.tier) throw new Error("There is no segment after this one.");
   return edit([update(item, { end: next.end }), removal(next)]);
 }
 
-export const remove = () => edit([removal(needed())]);
+export const remove = () => edit([removal(requireSelected())]);
 
-/** Moves an item's start or end, and with it the edge of a neighbour that touches it. */
+/**
+ * Moves an item's start or end, and with it the edge of a neighbour that touches it.
+ * @param {Item} item
+ * @param {Edge} edge
+ * @param {number} time
+ */
 export function moveEdge(item, edge, time) {
-  const other = edge === "start" ? "end" : "start";
-  const neighbour = item.tier && track().items.find((o) => o.id !== item.id && Math.abs(o[other] - item[edge]) < TOUCHING_S);
-  return edit([update(item, { [edge]: time }), neighbour && update(neighbour, { [other]: time })]);
+  const opposite = edge === "start" ? "end" : "start";
+  /** @param {Item} other */
+  const touches = (other) =>
+    other.id !== item.id &&
+    Math.abs(timeOfEdge(other, opposite) - timeOfEdge(item, edge)) < TOUCHING_S;
+  const neighbour = item.tier ? chosenTrack().items.find(touches) : undefined;
+  return edit([
+    update(item, { [edge]: time }),
+    neighbour && update(neighbour, { [opposite]: time }),
+  ]);
 }
 
-export function nearestEdgeHere() {
-  const edges = track().items.flatMap((item) => ["start", "end"].filter((edge) => edge in item).map((edge) => [item, edge]));
-  const apart = ([item, edge]) => Math.abs(item[edge] - now.time);
-  const [item, edge] = edges.sort((a, b) => apart(a) - apart(b))[0] ?? [needed()];
-  return moveEdge(item, edge, item.tier ? snapped(now.time, 0.1) : now.time);
+export function moveNearestEdgeHere() {
+  const nearest = nearestEdge(chosenTrack().items, state.time);
+  if (!nearest) throw nothingSelected();
+  const { item, edge } = nearest;
+  return moveEdge(item, edge, item.tier ? snapped(state.time, 0.1) : state.time);
 }
 
+/**
+ * Chooses the next item of the track, or the previous one.
+ * @param {1 | -1} direction
+ */
 export function step(direction) {
-  const { items } = track();
-  const from = items.findIndex((item) => item.id === now.item);
-  const next = from >= 0 ? items[from + direction]
-    : direction > 0 ? items.find((item) => item.start > now.time) : items.findLast((item) => item.start < now.time);
+  const { items } = chosenTrack();
+  const chosen = items.findIndex((item) => item.id === state.item);
+  let next;
+  if (chosen >= 0) next = items[chosen + direction];
+  else if (direction > 0) next = items.find((item) => item.start > state.time);
+  else next = items.findLast((item) => item.start < state.time);
   if (!next) return;
   seek(next.start);
-  now.item = next.id;
+  state.item = next.id;
   emit("notes");
-  say([titleOf(next), next.brief, next.source].filter(Boolean).join(" · "));
+  describe(next);
 }
 
-/** Trims at the playhead from one side, or with no side splits the episode there. */
+/**
+ * Trims at the playhead from one side, or with no side splits the episode there.
+ * @param {Edge} [side]
+ */
 export function cut(side) {
-  const clips = tracks().at(-1);
-  const whole = { start: 0, end: now.episode.duration };
-  const part = clips.items.find((c) => c.start <= now.time && now.time < c.end) ?? clips.items.at(side === "start" ? 0 : -1);
-  const { start, end } = { ...(part ?? whole), [side ?? "end"]: now.time };
-  const first = part ? { op: "update", kind: "segment", id: part.id, start, end } : another(clips, "", start, end);
-  return edit([first, !side && another(clips, "", now.time, (part ?? whole).end)]);
+  const clips = clipTrack();
+  const { time } = state;
+  const part =
+    clips.items.find((clip) => covers(clip, time)) ?? clips.items.at(side === "start" ? 0 : -1);
+  const oldEnd = part?.end ?? state.episode.duration;
+  const [start, end] = side === "start" ? [time, oldEnd] : [part?.start ?? 0, time];
+  return edit([
+    part
+      ? { op: "update", kind: "segment", id: part.id, start, end }
+      : newSegment(clips, "", start, end),
+    !side && newSegment(clips, "", time, oldEnd),
+  ]);
 }

@@ -1,137 +1,271 @@
 // The cameras and the LiDAR at the playhead, with the labels on them.
 
-import { $, INK, arrange, before, el, fit, stroke, surface, write } from "./common.js";
-import { api, now, on, say } from "./session.js";
+import {
+  $,
+  arrange,
+  clamp,
+  el,
+  fit,
+  INK,
+  indexAtOrBefore,
+  stroke,
+  surface,
+  write,
+} from "./common.js";
+import { api, on, say, showError, state } from "./session.js";
 
+/** A sensor whose nearest message is further than this from the playhead says so. */
+const STALE_S = 0.3;
+const HEIGHT_SHADES = 16;
+
+/** @type {View[]} */
 export const views = [];
-export const sketch = { view: null, points: [], onCreate: () => {} };
+/** The outline that is being drawn or dragged, and the view that it is in. */
+export const sketch = {
+  view: /** @type {View | null} */ (null),
+  points: /** @type {Point[]} */ ([]),
+};
+/**
+ * By camera, and under "" for the view from above.
+ * @type {Record<string, Label[]>}
+ */
 let labels = {};
 
-/** Keeps one request in flight, and then makes the newest one that was wanted meanwhile. */
-function latest(work) {
-  let [busy, again] = [false, false];
-  return async function request() {
-    if (busy) return void (again = true);
-    [busy, again] = [true, false];
-    await work().catch((error) => say(error.message, "failure"));
-    busy = false;
-    if (again) request();
+/**
+ * Wraps a request so that only one is in flight. Calls made meanwhile become one more, after it.
+ * @param {() => Promise<void>} request
+ */
+function oneAtATime(request) {
+  let isBusy = false;
+  let isWantedAgain = false;
+  return async function run() {
+    isWantedAgain = isBusy;
+    if (isBusy) return;
+    isBusy = true;
+    await request().catch(showError);
+    isBusy = false;
+    if (isWantedAgain) run();
   };
 }
 
-class View {
+/**
+ * The lines that draw a label. Seen from above, a cuboid is its footprint.
+ * @param {Label} label
+ */
+export function pathsOf({ corners, strokes }) {
+  return corners ? [[0, 2, 6, 4, 0].map((index) => corners[index])] : strokes;
+}
+
+/** One camera, or one cloud seen from above with x to the right. */
+export class View {
+  /** @type {ImageBitmap | null} */
+  image = null;
+  /** A cloud's points as x, y, z, x, y, z... */
+  points = new Float32Array();
+  /** The index of the message that is shown. */
+  row = -1;
+  /** The left, top and scale that take the sensor's coordinates to the canvas. */
+  placement = [0, 0, 1];
+  zoom = 0.95;
+  /** @type {Point | null} */
+  centre = null;
+  /**
+   * The first cloud's range in x, y and z, kept so that the view holds still.
+   * @type {number[][] | null}
+   */
+  extent = null;
+
+  /** @param {Sensor} sensor */
   constructor(sensor) {
-    Object.assign(this, sensor, { key: now.key, canvas: el("canvas"), row: -1, data: null, place: [0, 0, 1] });
-    this.caption = el("figcaption", { className: "cut" }, this.topic);
-    this.figure = el("figure", {}, this.canvas, this.caption);
-    this.load = latest(async () => {
-      const first = Math.max(before(this.times, now.time), 0);
-      const row = first + (this.times[first + 1] - now.time < now.time - this.times[first]);
-      const off = this.times[row] - now.time;
-      this.caption.textContent = this.topic + (Math.abs(off) > 0.3 ? ` (${off.toFixed(1)} s off)` : "");
-      if (row === this.row) return;
-      const response = await api(this.cloud ? "cloud" : "image", { key: this.key, topic: this.topic, row });
-      const data = this.cloud ? new Float32Array(await response.arrayBuffer()) : await createImageBitmap(await response.blob());
-      this.data?.close?.();
-      Object.assign(this, { row, data });
-      this.draw();
-      this.canvas.dataset.row = row;
-    });
-    this.figure.title = "Double click to enlarge";
-    this.figure.ondblclick = () => sketch.view || (this.figure.classList.toggle("alone"), redraw());
-    sketch.onCreate(this);
+    this.sensor = sensor;
+    this.isCloud = Boolean(sensor.cloud);
+    this.key = state.key;
+    this.canvas = el("canvas");
+    this.caption = el("figcaption", { className: "cut" }, sensor.topic);
+    this.figure = el("figure", { title: "Double click to enlarge" }, this.canvas, this.caption);
+    this.figure.ondblclick = () => {
+      if (sketch.view) return;
+      this.figure.classList.toggle("alone");
+      redraw();
+    };
+    this.load = oneAtATime(() => this.loadNearest());
+  }
+
+  /** The topic that this view's labels are stored under. */
+  get labelTopic() {
+    return this.isCloud ? "" : this.sensor.topic;
   }
 
   get labels() {
-    return labels[this.cloud ? "" : this.topic] ?? [];
+    return labels[this.labelTopic] ?? [];
   }
 
-  /** A cloud is seen from above, with x to the right. */
+  async loadNearest() {
+    const { times, topic } = this.sensor;
+    const before = Math.max(indexAtOrBefore(times, state.time), 0);
+    const row = times[before + 1] - state.time < state.time - times[before] ? before + 1 : before;
+    const offset = times[row] - state.time;
+    this.caption.textContent =
+      Math.abs(offset) > STALE_S ? `${topic} (${offset.toFixed(1)} s off)` : topic;
+    if (row === this.row) return;
+    const response = await api(this.isCloud ? "cloud" : "image", { key: this.key, topic, row });
+    if (this.isCloud) {
+      this.points = new Float32Array(await response.arrayBuffer());
+    } else {
+      const image = await createImageBitmap(await response.blob());
+      this.image?.close();
+      this.image = image;
+    }
+    this.row = row;
+    this.draw();
+    this.canvas.dataset.row = String(row);
+  }
+
+  /** @param {Point} point */
   toScreen([x, y]) {
-    const [left, top, scale] = this.place;
-    return this.cloud ? [left + x * scale, top - y * scale] : [left + (x + 0.5) * scale, top + (y + 0.5) * scale];
+    const [left, top, scale] = this.placement;
+    if (this.isCloud) return [left + x * scale, top - y * scale];
+    return [left + (x + 0.5) * scale, top + (y + 0.5) * scale]; // whole numbers are pixel centres
   }
 
+  /** @param {{offsetX: number, offsetY: number}} position */
   fromScreen({ offsetX, offsetY }) {
-    const [left, top, scale] = this.place;
-    const [x, y] = [(offsetX - left) / scale, (offsetY - top) / scale];
-    return this.cloud ? [x, -y] : [x - 0.5, y - 0.5];
+    const [left, top, scale] = this.placement;
+    const x = (offsetX - left) / scale;
+    const y = (offsetY - top) / scale;
+    return this.isCloud ? [x, -y] : [x - 0.5, y - 0.5];
   }
 
   draw() {
     const { pen, width, height } = surface(this.canvas);
-    if (!this.cloud) this.place = fit(pen, this.data, width, height, this.size);
-    else if (this.data?.length) this.drawCloud(pen, width, height);
+    if (!this.isCloud) this.placement = fit(pen, this.image, width, height, this.sensor.size);
+    else if (this.points.length) this.drawCloud(pen, width, height);
     for (const label of this.labels) this.drawLabel(pen, label, width, height);
     if (sketch.view === this) this.drawPath(pen, sketch.points, INK.amber, 2, true);
   }
 
-  drawCloud(pen, width, height) {
-    const range = (axis) => {
-      const sorted = this.data.filter((_, index) => index % 3 === axis).sort();
-      return [0.02, 0.98].map((share) => sorted[Math.floor(share * (sorted.length - 1))]);
-    };
-    const [[west, east], [south, north], [low, high]] = (this.extent ??= [0, 1, 2].map(range));
-    const scale = Math.min(width / (east - west + 0.05), height / (north - south + 0.05)) * (this.zoom ?? 0.95);
-    const [x, y] = this.centre ?? [(west + east) / 2, (south + north) / 2];
-    this.place = [width / 2 - x * scale, height / 2 + y * scale, scale];
-    const shades = Array.from({ length: 16 }, () => new Path2D());
-    for (let at = 0; at < this.data.length; at += 3) {
-      const shade = Math.min(Math.max(Math.floor(((this.data[at + 2] - low) / (high - low + 1e-3)) * 16), 0), 15);
-      shades[shade].rect(...this.toScreen([this.data[at], this.data[at + 1]]), 2, 2);
-    }
-    shades.forEach((path, shade) => Object.assign(pen, { fillStyle: `hsl(${225 - shade * 12} 80% ${48 + shade}%)` }).fill(path));
+  /**
+   * The range of the points along an axis, less 2% at each end.
+   * @param {number} axis
+   */
+  rangeAlong(axis) {
+    const sorted = this.points.filter((_, index) => index % 3 === axis).sort();
+    return [0.02, 0.98].map((share) => sorted[Math.floor(share * (sorted.length - 1))]);
   }
 
-  drawPath(pen, path, colour, width, dots) {
+  /**
+   * @param {Pen} pen
+   * @param {number} width
+   * @param {number} height
+   */
+  drawCloud(pen, width, height) {
+    this.extent ??= [0, 1, 2].map((axis) => this.rangeAlong(axis));
+    const [[west, east], [south, north], [low, high]] = this.extent;
+    const scale =
+      Math.min(width / (east - west + 0.05), height / (north - south + 0.05)) * this.zoom;
+    const [centreX, centreY] = this.centre ?? [(west + east) / 2, (south + north) / 2];
+    this.placement = [width / 2 - centreX * scale, height / 2 + centreY * scale, scale];
+    const shades = Array.from({ length: HEIGHT_SHADES }, () => new Path2D());
+    for (let at = 0; at < this.points.length; at += 3) {
+      const share = (this.points[at + 2] - low) / (high - low + 1e-3);
+      const shade = clamp(Math.floor(share * HEIGHT_SHADES), 0, HEIGHT_SHADES - 1);
+      const [x, y] = this.toScreen([this.points[at], this.points[at + 1]]);
+      shades[shade].rect(x, y, 2, 2);
+    }
+    shades.forEach((path, shade) => {
+      pen.fillStyle = `hsl(${225 - shade * 12} 80% ${48 + shade}%)`;
+      pen.fill(path);
+    });
+  }
+
+  /**
+   * @param {Pen} pen
+   * @param {Point[]} path
+   * @param {string} colour
+   * @param {number} width
+   * @param {boolean} withDots
+   */
+  drawPath(pen, path, colour, width, withDots) {
     const points = path.map((point) => this.toScreen(point));
     stroke(pen, points, colour, width);
-    for (const [x, y] of dots || points.length === 1 ? points : []) {
+    if (!withDots && points.length !== 1) return;
+    pen.fillStyle = colour;
+    pen.strokeStyle = "#000";
+    pen.lineWidth = 1;
+    for (const [x, y] of points) {
       pen.beginPath();
-      pen.arc(x, y, 2 + width, 0, 7);
-      Object.assign(pen, { fillStyle: colour, strokeStyle: "#000", lineWidth: 1 }).fill();
+      pen.arc(x, y, 2 + width, 0, 2 * Math.PI);
+      pen.fill();
       pen.stroke();
     }
   }
 
+  /**
+   * @param {Pen} pen
+   * @param {Label} label
+   * @param {number} width
+   * @param {number} height
+   */
   drawLabel(pen, label, width, height) {
-    const chosen = now.label && [label.id, label.attributes.cuboid].includes(now.label);
-    const paths = label.corners ? [[0, 2, 6, 4, 0].map((corner) => label.corners[corner])] : label.strokes;
+    const isChosen = state.label
+      ? [label.id, label.attributes.cuboid].includes(state.label)
+      : false;
+    const paths = pathsOf(label);
     if (label.picture?.complete) fit(pen, label.picture, width, height);
     pen.setLineDash(label.source === "model" ? [6, 4] : []);
-    if (!label.png || chosen) paths.forEach((path) => this.drawPath(pen, path, label.colour, chosen ? 3 : 1.5, chosen));
-    if (!paths.length || (label.source === "detector" && !chosen)) return;
-    const [x, y] = this.toScreen(paths.flat().reduce((a, b) => ((this.cloud ? b[1] > a[1] : b[1] < a[1]) ? b : a)));
-    const text = `${label.keyframe ? "◆ " : ""}${label.category}${label.source === "model" ? ` ${label.confidence.toFixed(2)}` : ""}`;
-    Object.assign(pen, { fillStyle: "#000b" }).fillRect(x, Math.max(y - 18, 0), pen.measureText(text).width + 8, 16);
+    if (!label.png || isChosen) {
+      for (const path of paths)
+        this.drawPath(pen, path, label.colour, isChosen ? 3 : 1.5, isChosen);
+    }
+    if (!paths.length || (label.source === "detector" && !isChosen)) return;
+    const onScreen = paths.flat().map((point) => this.toScreen(point));
+    const [x, y] = onScreen.reduce((highest, point) => (point[1] < highest[1] ? point : highest));
+    const mark = label.keyframe ? "◆ " : "";
+    const confidence = label.source === "model" ? ` ${label.confidence.toFixed(2)}` : "";
+    const text = mark + label.category + confidence;
+    pen.fillStyle = "#000b";
+    pen.fillRect(x, Math.max(y - 18, 0), pen.measureText(text).width + 8, 16);
     write(pen, text, x + 4, Math.max(y - 10, 8), label.colour);
   }
 }
 
-export const redraw = () => views.forEach((view) => view.draw());
+export function redraw() {
+  for (const view of views) view.draw();
+}
 
-export const loadLabels = latest(async () => {
-  const key = now.key;
-  const found = await (await api("labels", { time: now.time })).json();
-  if (key !== now.key) return;
+const loadLabels = oneAtATime(async () => {
+  const { key } = state;
+  const response = await api("labels", { time: state.time });
+  const found = await response.json();
+  if (key !== state.key) return;
   labels = found.labels;
-  for (const label of Object.values(labels).flat()) {
-    if (label.png) label.picture = el("img", { src: `data:image/png;base64,${label.png}`, onload: redraw });
+  const everyLabel = Object.values(labels).flat();
+  for (const label of everyLabel) {
+    if (label.png)
+      label.picture = el("img", { src: `data:image/png;base64,${label.png}`, onload: redraw });
   }
   if (found.problems.length && !$("message").textContent) say(found.problems[0], "warn");
   redraw();
-  $("views").dataset.labels = Object.values(labels).flat().map((label) => label.category).join();
+  $("views").dataset.labels = everyLabel.map((label) => label.category).join();
 });
 
 on("open", () => {
   labels = {};
-  views.splice(0, Infinity, ...now.episode.sensors.map((sensor) => new View(sensor)));
+  views.length = 0;
+  views.push(...state.episode.sensors.map((sensor) => new View(sensor)));
   $("views").replaceChildren(...views.map((view) => view.figure));
+  arrange($("views"));
 });
-on("seek", () => Promise.all(views.filter((view) => !view.cloud).map((view) => view.load())).then(() => {
-  views.filter((view) => view.cloud).forEach((view) => view.load());
+on("seek", async () => {
+  // Images come first, since they are what the reviewer looks at.
+  await Promise.all(views.filter((view) => !view.isCloud).map((view) => view.load()));
+  for (const view of views) {
+    if (view.isCloud) view.load();
+  }
   loadLabels();
-}));
+});
 on("notes", loadLabels);
-new ResizeObserver(() => (arrange($("views")), redraw())).observe($("views"));
-on("open", () => arrange($("views")));
+new ResizeObserver(() => {
+  arrange($("views"));
+  redraw();
+}).observe($("views"));
