@@ -7,6 +7,26 @@ from pathlib import Path
 HEADER = "std_msgs/Header header"
 RESULTS = "ObjectHypothesisWithPose[] results"
 FIELDS = {
+    "ffmpeg_image_transport_msgs": {
+        "FFMPEGPacket": [
+            HEADER,
+            "int32 width",
+            "int32 height",
+            "string encoding",
+            "uint64 pts",
+            "uint8 flags",
+            "bool is_bigendian",
+            "uint8[] data",
+        ],
+    },
+    "foxglove_msgs": {
+        "CompressedVideo": [
+            "builtin_interfaces/Time timestamp",
+            "string frame_id",
+            "uint8[] data",
+            "string format",
+        ],
+    },
     "tf2_msgs": {"TFMessage": ["geometry_msgs/TransformStamped[] transforms"]},
     "vision_msgs": {
         "Point2D": ["float64 x", "float64 y"],
