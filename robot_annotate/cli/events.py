@@ -17,23 +17,28 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=Path, metavar="PATH...")
 @json_option
-def command(paths: tuple[Path, ...], as_json: bool) -> None:
-    """List the events of an episode, or of a folder of them, in time order."""
+@click.option("--live", is_flag=True, help="List them as they were decided while recording.")
+def command(paths: tuple[Path, ...], as_json: bool, live: bool) -> None:
+    """List the events of an episode, or of a folder of them, in time order.
+
+    They are the settled events, with edits applied. An episode that has none gives its live ones.
+    """
     from msgspec.structs import asdict
 
     found: list[tuple[Event, str]] = []
     try:
         for episode in each_episode(paths):
+            events = episode.live_events if live else episode.events
             if as_json:
-                found += ((event, episode.name) for event in episode.events)
+                found += ((event, episode.name) for event in events)
             else:
-                _print_events(episode)
+                _print_events(episode, events)
     finally:
         for event, name in sorted(found, key=lambda pair: pair[0].stamp_ns):
             print_json(asdict(event) | {"episode": name})
 
 
-def _print_events(episode: Episode) -> None:
+def _print_events(episode: Episode, events: list[Event]) -> None:
     say(f"{episode.name}  {episode.instruction}".rstrip())
     rows = [
         (
@@ -43,7 +48,7 @@ def _print_events(episode: Episode) -> None:
             f"{e.confidence:.2f}",
             e.brief(),
         )
-        for e in episode.events
+        for e in events
     ]
     print_table(rows or [("  no events",)])
     for arm, reasons in episode.unobservable.items():

@@ -18,8 +18,9 @@ from robot_annotate.bags.messages import Messages
 from robot_annotate.codec.documents import Setup, read_document, read_models
 from robot_annotate.codec.frames import decode_frames
 from robot_annotate.codec.own_messages import decode
+from robot_annotate.codec.settled import SETTLED_TOPICS, decode_settled
 from robot_annotate.core import topics
-from robot_annotate.core.annotations import CLIP, Event, Outcome, Segment, Tag
+from robot_annotate.core.annotations import CLIP, Event, Outcome, Segment, Settled, Tag
 from robot_annotate.core.config import Config
 from robot_annotate.core.episode import Change, Clip, Edit, Ending, Header
 from robot_annotate.core.errors import AnnotateError, unknown
@@ -36,6 +37,7 @@ from robot_annotate.physics.outcome import propose_outcome
 from robot_annotate.tagging.fold import OUTCOME_VERBS, Facts, facts, operator_segments, standing
 
 T = TypeVar("T")
+A = TypeVar("A", Event, Segment)
 _NOTES = (topics.EVENTS, topics.SEGMENTS, topics.TAGS, topics.INCIDENTS, topics.SETUP)
 _EDITED = ("edits", "_events", "_segments", "_tags", "_labels", "_facts", "events", "segments")
 
@@ -92,8 +94,22 @@ class Episode:
 
     @cached_property
     def events(self) -> list[Event]:
-        """In time order."""
+        """The settled events with edits applied, in time order; the live ones if it has none."""
         return sorted(self._events.items, key=lambda event: event.stamp_ns)
+
+    @cached_property
+    def live_events(self) -> list[Event]:
+        """The events as they were decided while recording, in time order and without edits."""
+        return sorted(self._stored(topics.EVENTS, Event), key=lambda event: event.stamp_ns)
+
+    @cached_property
+    def settled(self) -> Settled | None:
+        """What the detectors concluded once the take had ended; None if it was never settled."""
+        try:
+            return decode_settled(self._notes)
+        except ValueError:
+            self._warnings.append("its settled events are damaged, so the live ones stand in")
+            return None
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -202,6 +218,8 @@ class Episode:
     @cached_property
     def unobservable(self) -> dict[str, dict[str, str]]:
         """By arm, the event types that its signals could not show, each with the reason."""
+        if self.settled:
+            return self.settled.unobservable
         for batch in (b for file in reversed(self._files) for b in file.last(topics.MODEL)):
             with suppress(ValueError):
                 return {arm: model.unobservable for arm, model in read_models(batch).items()}
@@ -253,7 +271,9 @@ class Episode:
     @cached_property
     def recorded_events(self) -> list[Event]:
         """The detectors' events, before any edit."""
-        return self._stored(topics.EVENTS, Event)
+        if self.settled is None:
+            return self.live_events
+        return self._with_baked_edits(self.settled.events, self.live_events)
 
     @cached_property
     def recorded_tags(self) -> list[Tag]:
@@ -272,14 +292,24 @@ class Episode:
     def _detected_segments(self) -> list[Segment]:
         stored = self._stored(topics.SEGMENTS, Segment)
         latest = {s.id: s for s in stored if s.source != "operator" or self.header.baked}
+        segments = list(latest.values())
+        if self.settled:
+            segments = self._with_baked_edits(self.settled.segments, segments)
         whole = Clip(
             uuid="", start_ns=self.start_ns, end_ns=self.end_ns, instruction="", outcome=None
         )
-        return whole.cut(latest.values())
+        return whole.cut(segments)
+
+    def _with_baked_edits(self, detected: list[A], stored: list[A]) -> list[A]:
+        """An export stores people's annotations among the live ones, and settling keeps them."""
+        if not self.header.baked:
+            return detected
+        by_people = [item for item in stored if item.source != "detector"]
+        return list({item.id: item for item in (*detected, *by_people)}.values())
 
     @cached_property
     def _notes(self) -> dict[str, Batch]:
-        return {batch.topic.name: batch for batch in self.bag.batches(*_NOTES)}
+        return {batch.topic.name: batch for batch in self.bag.batches(*_NOTES, *SETTLED_TOPICS)}
 
     def _stored(self, topic: str, kind: type[T]) -> list[T]:
         values = []

@@ -17,14 +17,14 @@ import msgspec
 from msgspec.structs import replace
 
 from robot_annotate.bags.bag import Bag
-from robot_annotate.codec.documents import encode_document, read_models
+from robot_annotate.codec.documents import encode_document
 from robot_annotate.codec.own_messages import decode_batch, encode_batch
 from robot_annotate.core import topics
-from robot_annotate.core.annotations import ArmModel, Tag
+from robot_annotate.core.annotations import Tag
 from robot_annotate.core.config import Config
 from robot_annotate.core.episode import DISCARDED, Header
 from robot_annotate.core.errors import AnnotateError
-from robot_annotate.core.messages import Arrivals, Batch
+from robot_annotate.core.messages import Arrivals, Batch, Topic
 from robot_annotate.core.ontology import load_ontology
 from robot_annotate.core.plan import load_plan
 from robot_annotate.core.status import Command
@@ -32,6 +32,7 @@ from robot_annotate.core.time import SECOND
 from robot_annotate.episode import journal
 from robot_annotate.episode.reader import Episode
 from robot_annotate.episode.records import read_header
+from robot_annotate.episode.settle import initial_models
 from robot_annotate.record.annotator import Annotator
 from robot_annotate.record.disk import Disk
 from robot_annotate.record.recorder import Recorder
@@ -43,6 +44,7 @@ from robot_annotate.tagging.command_messages import carries_commands, commands_i
 
 _NAMESPACE = uuid.UUID("6f0c6f52-5a0e-4c59-9d0b-0b6a1f0f7c11")
 _STALE_S = 60
+_OVERLAYS = f"{topics.PREFIX}overlays/"
 _RECORDERS_INCIDENTS = ("lost", "overflow")
 """Only the live recorder could know of these."""
 
@@ -121,7 +123,7 @@ class _Run:
         own = parent is not None and (inherit or config.ontology is None)
         ontology = parent.ontology if parent and own else load_ontology(config.ontology)
         plan = load_plan(None if parent else config.plan)
-        self._resume = self._stored_models(parent, config) if parent else {}
+        self._resume = initial_models(parent, config) if parent else {}
         self._annotator = Annotator(config, self._resume)
         self._recorder = Recorder(config, ontology, plan, Disk(scratch, 0, live=False), self._name)
         self._recorder.on_open = lambda recording: self._sinks.append(recording.sink)
@@ -130,7 +132,7 @@ class _Run:
         bag, recorder = self._bag, self._recorder
         orders = [name for name, t in bag.topics.items() if carries_commands(name, t.type)]
         commands = [] if self._parent else commands_in(bag.batches(*orders))
-        raw = {n for n in bag.topics if topics.own_name(n) is None and topics.PREFIX not in n}
+        raw = {name for name, topic in bag.topics.items() if not self._is_derived(topic)}
         for name in raw:
             if bag.counts[name]:
                 self._annotator.announce(bag.topics[name])
@@ -155,6 +157,11 @@ class _Run:
         if self._parent and (self._parent.path / journal.NAME).exists():
             shutil.copyfile(self._parent.path / journal.NAME, folders[0] / journal.NAME)
         return folders
+
+    def _is_derived(self, topic: Topic) -> bool:
+        """Whether the product made this topic, so that a replay must not copy it."""
+        is_overlay = self._parent is not None and topic.name.startswith(_OVERLAYS)
+        return is_overlay or topics.is_own(topic.name, topic.type)
 
     def _feed(
         self,
@@ -219,24 +226,3 @@ class _Run:
                 context=parent.header.context | header.context,
             )
         return header, [f"{timestamp(header.labelled_from_ns)}_{number:04d}_{self._key[:8]}"]
-
-    @staticmethod
-    def _stored_models(parent: Episode, config: Config) -> dict[str, ArmModel]:
-        """The models in force when an episode began, for the arms whose signals are the same."""
-        if not parent.bag.counts[topics.MODEL]:
-            return {}
-        stored = parent.messages(topics.MODEL)
-        first = Batch(stored.topic, stored.received_ns[:1], [stored.raw(0)])
-        with suppress(ValueError):
-            models = read_models(first) if first.received_ns[0] <= parent.bag.start_ns else {}
-            before = parent.config.arms
-            return {
-                name: model
-                for name, model in models.items()
-                if name in before
-                and (
-                    name not in config.arms
-                    or config.arms[name].wrench in (None, before[name].wrench)
-                )
-            }
-        return {}
