@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import copy
 import heapq
-import os
-import re
+import logging
 import tempfile
 from collections import Counter
 from collections.abc import Container, Iterator
+from itertools import pairwise
 from operator import itemgetter
 from pathlib import Path
 
@@ -16,37 +16,42 @@ import zstandard
 
 from robot_annotate.bags import bag_metadata
 from robot_annotate.bags.bag_file import BagFile, Run
+from robot_annotate.bags.folders import is_storage, numbered, storage_names
 from robot_annotate.bags.mcap_file import McapFile
 from robot_annotate.bags.mcap_layout import MAGIC
-from robot_annotate.core.errors import AnnotateError
-from robot_annotate.core.messages import Arrivals, Batch, Topic, merged, within
+from robot_annotate.bags.stray_times import is_compact, plausible_range
+from robot_annotate.core.damage import Damage
+from robot_annotate.core.errors import AnnotateError, printable
+from robot_annotate.core.messages import Arrivals, Batch, Payload, Topic, merged, within
 from robot_annotate.core.paths import require_path
 from robot_annotate.core.time import NEVER, SECOND
 
-_STORAGE = re.compile(r"\.(mcap|db3)(\.zstd?)?$")
+_log = logging.getLogger(__name__)
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _STEP_NS = 4 * SECOND
 _STEP_BYTES = 32 << 20
 
 
 class Bag:
-    """A bag's topics and messages. Damage is read up to, and reported in `warnings`."""
+    """A bag's topics and messages. Reading skips what is damaged, and reports it in `damage`."""
 
     def __init__(self, path: str | Path) -> None:
         path = Path(path)
         self.path = path = path.parent if path.name == bag_metadata.NAME else path
         self._scratch: list[tempfile.TemporaryDirectory[str]] = []
-        self._warnings: list[str] = []
+        self._damage: list[Damage] = []
         require_path(path)
         claims = bag_metadata.read_claims(path if path.is_dir() else path.parent)
-        self.sources = self._storage_files(claims) if path.is_dir() else [path]
-        """The storage files."""
+        try:
+            self.sources = self._storage_files(claims) if path.is_dir() else [path]
+            """The storage files."""
+            self.files = self._open_all()
+        except OSError as error:
+            raise AnnotateError(
+                f"cannot read {error.filename or path}: {error.strerror}"
+            ) from error
         listed = claims is not None and self.sources[0].name in claims.files
         self._compressed = claims is not None and listed and claims.compressed_messages
-        try:
-            self.files = [self._open(source) for source in self.sources]
-        except OSError as error:
-            raise AnnotateError(f"cannot read {error.filename or path}: {error.strerror}") from None
         self.topics: dict[str, Topic] = {}
         self.counts: Counter[str] = Counter()
         for file in self.files:
@@ -54,18 +59,21 @@ class Bag:
                 self.topics.setdefault(topic.name, topic)
                 self.counts[topic.name] += count
         filled = [file for file in self.files if file.counts.total()]
+        _confine_strays(filled)
         self.start_ns = min((file.start_ns for file in filled), default=0)
         self.end_ns = max((file.end_ns + 1 for file in filled), default=0)
-        if path.is_dir() and claims and claims.message_count != self.counts.total():
-            self._warnings.append(
-                f"{bag_metadata.NAME} counts {claims.message_count} messages, "
-                f"but the files hold {self.counts.total()}"
-            )
+        if path.is_dir():
+            self._compare_with(claims)
+
+    @property
+    def damage(self) -> list[Damage]:
+        """What is wrong with the bag, as far as it has been read."""
+        return [*(damage for file in self.files for damage in file.damage), *self._damage]
 
     @property
     def warnings(self) -> list[str]:
-        """What is wrong with the bag, as far as it has been read."""
-        return [*(warning for file in self.files for warning in file.warnings), *self._warnings]
+        """`damage`, as sentences."""
+        return [damage.describe(self.start_ns) for damage in self.damage]
 
     def during(self, begin_ns: int, end_ns: int) -> Bag:
         """The same bag, but reading it skips most of what was received outside this time."""
@@ -81,45 +89,67 @@ class Bag:
     def steps(self, topics: Container[str] | None = None) -> Iterator[Arrivals]:
         """The messages of these topics, or of all, a few seconds or megabytes at a time."""
         wanted = self.topics if topics is None else topics
-        sources = [self._runs(file, wanted) for file in self.files]
+        runs = heapq.merge(*(self._runs(file, wanted) for file in self.files), key=itemgetter(0))
         pending: list[Batch] = []
-        size, begin_ns = 0, self.start_ns
-        for floor_ns, batches in heapq.merge(*sources, [(NEVER, [])], key=itemgetter(0)):
-            last = floor_ns == NEVER
-            if last or size > _STEP_BYTES or floor_ns - begin_ns > _STEP_NS:
+        size, until_ns = 0, self.start_ns
+        for floor_ns, batches in runs:
+            # No message before the floor is still to come, so those that wait can be given out.
+            if size > _STEP_BYTES or floor_ns - until_ns > _STEP_NS:
                 pending, size = merged(pending), 0
-                while pending and (first_ns := _first_ns(pending)) < floor_ns:
-                    if first_ns - begin_ns > _STEP_NS:
-                        begin_ns = first_ns
-                        yield Arrivals([], begin_ns)
-                    end_ns = max(self.end_ns, first_ns + 1) if last else floor_ns
-                    begin_ns = max(min(end_ns, begin_ns + _STEP_NS), begin_ns, first_ns + 1)
-                    yield Arrivals(within(pending, -NEVER, begin_ns), begin_ns)
-                    pending = within(pending, begin_ns, NEVER)
+                for step in _in_steps(within(pending, -NEVER, floor_ns), until_ns, floor_ns):
+                    until_ns = step.until_ns
+                    yield step
+                pending = within(pending, floor_ns, NEVER)
             pending += batches
-            size += sum(len(batch.payloads) * len(batch.payloads[0]) for batch in batches)
+            size += sum(batch.size for batch in batches)
+        yield from _in_steps(merged(pending), until_ns, self.end_ns)
 
     def _runs(self, file: BagFile, wanted: Container[str]) -> Iterator[Run]:
         yield file.start_ns, []  # so that a merge opens the file only when it is due
         for floor_ns, batches in file.runs(wanted):
-            yield floor_ns, [_unzipped(b, file) for b in batches] if self._compressed else batches
+            # The first message shows that they are compressed even if metadata.yaml is lost.
+            if batches and (self._compressed or batches[0].payloads[0][:4] == _ZSTD_MAGIC):
+                yield floor_ns, [part for batch in batches for part in _decompressed(batch, file)]
+            else:
+                yield floor_ns, batches
 
     def _storage_files(self, claims: bag_metadata.Claims | None) -> list[Path]:
-        present = _storage_names(self.path)
-        if claims and any(name in present for name in claims.files):
-            self._warnings += [f"{name} is missing" for name in claims.files if name not in present]
+        present = storage_names(entry.name for entry in self.path.iterdir())
+        listed = claims.files if claims else []
+        if any(name in present for name in listed):
             # A recorder that was killed has started files that it never listed.
-            stems = {_natural(name)[:-2] for name in claims.files} - {()}
-            present = [n for n in present if n in claims.files or _natural(n)[:-2] in stems]
+            stems = {numbered(name).stem for name in listed}
+            present = [name for name in present if numbered(name).stem in stems]
+            missing = [name for name in listed if name not in present]
+        else:  # there is no list, or the files have all been renamed
+            missing = _skipped_numbers(present)
+        if not present and listed:
+            raise AnnotateError(f"{self.path} lacks its files: {', '.join(listed)}")
         if not present:
             raise AnnotateError(f"{self.path} is not a bag: it has no .mcap or .db3 file")
+        self._damage += [Damage("missing file", printable(n), "it is missing") for n in missing]
         return [self.path / name for name in present]
+
+    def _open_all(self) -> list[BagFile]:
+        files, errors = [], []
+        for source in self.sources:
+            try:
+                files.append(self._open(source))
+            except AnnotateError as error:
+                _log.debug("%s cannot be opened", source, exc_info=True)
+                errors.append(error)
+                detail = f"it cannot be read, and is left out: {printable(str(error))}"
+                self._damage.append(Damage("missing file", printable(source.name), detail))
+        if not files:
+            raise errors[0]
+        return files
 
     def _open(self, path: Path) -> BagFile:
         with path.open("rb") as file:
             magic = file.read(16)
         if magic.startswith(MAGIC) or (path.suffix == ".mcap" and MAGIC.startswith(magic)):
             return McapFile(path)
+        # The other readers are imported only when needed, as opening episodes must be quick.
         if magic.startswith(b"SQLite format 3"):
             from robot_annotate.bags.sqlite_file import SqliteFile
 
@@ -128,74 +158,90 @@ class Bag:
             from robot_annotate.bags.ros1_file import Ros1File
 
             return Ros1File(path)
-        if magic.startswith(_ZSTD_MAGIC) and _STORAGE.search(path.stem):
-            plain = self._scratch_path(path.stem)
-            with path.open("rb") as source, plain.open("wb") as target:
-                try:
-                    zstandard.ZstdDecompressor().copy_stream(source, target)
-                except zstandard.ZstdError as error:
-                    self._warnings.append(f"{path.name}: {error}; read up to the damage")
-            return self._open(plain)
+        if magic.startswith(_ZSTD_MAGIC) and is_storage(path.stem):
+            return self._open(self._decompress(path))
+        if path.suffix == ".mcap" and (headless := McapFile(path)).counts.total():
+            headless.report("index", "its first bytes are damaged")
+            return headless
         raise AnnotateError(f"{path} is not a bag: it is not an MCAP, rosbag2 SQLite or ROS 1 file")
+
+    def _decompress(self, path: Path) -> Path:
+        plain = self._scratch_path(path.stem)
+        with path.open("rb") as source, plain.open("wb") as target:
+            try:
+                zstandard.ZstdDecompressor().copy_stream(source, target)
+            except zstandard.ZstdError as error:
+                _log.debug("%s does not decompress", path, exc_info=True)
+                detail = f"it is damaged, and is read as far as it decompresses: {error}"
+                self._damage.append(Damage("truncated", printable(path.name), detail))
+        return plain
 
     def _scratch_path(self, name: str) -> Path:
         self._scratch.append(tempfile.TemporaryDirectory(prefix="robot_annotate_"))
         return Path(self._scratch[-1].name, name)
 
-
-def find_bags(path: str | Path) -> list[Path]:
-    """The bag at `path`, or every bag below it. Hidden folders are left out."""
-    path = Path(path)
-    require_path(path)
-    if not path.is_dir():
-        return [path.parent if path.name == bag_metadata.NAME else path]
-    found: list[Path] = []
-    seen: set[str] = set()
-    for root, folders, names in os.walk(path, followlinks=True):
-        real = os.path.realpath(root)
-        storage = sorted(filter(_is_storage, names), key=_natural)
-        is_bag = bag_metadata.NAME in names or len({_natural(name)[:-2] for name in storage}) == 1
-        is_bag = is_bag and bool(storage) and (bag_metadata.NAME in names or _is_series(storage))
-        if real not in seen:
-            found += [Path(root)] if is_bag else [Path(root, name) for name in storage]
-            found += [Path(root, name) for name in sorted(names) if name.endswith(".bag")]
-        folders[:] = [] if real in seen else sorted(f for f in folders if not f.startswith("."))
-        seen.add(real)
-    return found
+    def _compare_with(self, claims: bag_metadata.Claims | None) -> None:
+        held = self.counts.total()
+        if claims is None:
+            if (self.path / bag_metadata.NAME).exists():
+                self._damage.append(Damage("index", bag_metadata.NAME, "it cannot be read"))
+        elif claims.message_count != held:
+            detail = f"it counts {claims.message_count} messages, but the files hold {held}"
+            if claims.message_count < held:
+                self._damage.append(Damage("index", bag_metadata.NAME, detail))
+            elif not any(damage.is_loss or damage.kind == "foreign" for damage in self.damage):
+                self._damage.append(Damage("count", bag_metadata.NAME, detail))
 
 
-def _is_series(names: list[str]) -> bool:
-    """Whether these are the parts of one recording: rosbag2 numbers them NAME_0, NAME_1, ..."""
-    return all(re.search(rf"_{number}\.\w+(\.zstd?)?$", name) for number, name in enumerate(names))
+def _confine_strays(files: list[BagFile]) -> None:
+    edges = [time_ns for file in files for time_ns in (file.start_ns, file.end_ns)]
+    if edges and not is_compact(min(edges), max(edges)):
+        first_ns, last_ns = plausible_range(span for file in files for span in file.spans())
+        for file in files:
+            if not first_ns <= file.start_ns <= file.end_ns <= last_ns:
+                file.confine(first_ns, last_ns)
 
 
-def _is_storage(name: str) -> bool:
-    return bool(_STORAGE.search(name)) and not name.startswith(".")
+def _skipped_numbers(names: list[str]) -> list[str]:
+    """The first file of each stretch that is absent from the middle of a numbered series."""
+    return [
+        f"{first.stem}_{first.number + 1}{Path(name).suffix}"
+        for name, following in pairwise(names)
+        if (first := numbered(name)).stem == numbered(following).stem
+        and numbered(following).number > first.number + 1
+    ]
 
 
-def _storage_names(folder: Path) -> list[str]:
-    try:
-        return sorted(filter(_is_storage, (entry.name for entry in folder.iterdir())), key=_natural)
-    except OSError as error:
-        raise AnnotateError(f"cannot read {folder}: {error.strerror}") from None
+def _in_steps(batches: list[Batch], until_ns: int, end_ns: int) -> Iterator[Arrivals]:
+    """Steps that go on from `until_ns`. A long silence is one empty step, whatever its length."""
+    while batches:
+        first_ns = min(batch.received_ns.item(0) for batch in batches)
+        if first_ns - until_ns > _STEP_NS:
+            until_ns = first_ns
+            yield Arrivals([], until_ns)
+        until_ns = max(min(end_ns, until_ns + _STEP_NS), until_ns, first_ns + 1)
+        yield Arrivals(within(batches, -NEVER, until_ns), until_ns)
+        batches = within(batches, until_ns, NEVER)
 
 
-def _natural(name: str) -> tuple[str | int, ...]:
-    """Sorts by the number at the end of a name; all but the last two items are its stem."""
-    match = re.fullmatch(r"(.*)_(\d+)(\..*)", name, re.DOTALL)
-    return (match[1], int(match[2]), match[3]) if match else (name, -1)
-
-
-def _first_ns(batches: list[Batch]) -> int:
-    return min(int(batch.received_ns[0]) for batch in batches)
-
-
-def _unzipped(batch: Batch, file: BagFile) -> Batch:
-    payloads = list(batch.payloads)
+def _decompressed(batch: Batch, file: BagFile) -> list[Batch]:
+    """The messages of a bag that compresses each one. Those that are damaged are reported."""
     decompressor = zstandard.ZstdDecompressor()
-    for row, payload in enumerate(payloads):
+    payloads: list[Payload] = []
+    kept, damaged = [], []
+    for row, payload in enumerate(batch.payloads):
+        stream = decompressor.decompressobj()
         try:
-            payloads[row] = decompressor.decompressobj().decompress(payload)
+            data = stream.decompress(payload)
         except zstandard.ZstdError:
-            file.warn(f"messages on {batch.topic.name} will not decompress and are kept as stored")
-    return batch._replace(payloads=payloads)
+            _log.debug("a message on %s does not decompress", batch.topic.name, exc_info=True)
+            data = b""
+        if data and stream.eof:
+            payloads.append(data)
+            kept.append(row)
+        else:
+            damaged.append(batch.received_ns.item(row))
+    if damaged:
+        detail = "messages that do not decompress are left out"
+        file.report("hole", detail, [batch.topic.name], (damaged[0], damaged[-1] + 1), len(damaged))
+    return [Batch(batch.topic, batch.received_ns[kept], payloads)] if kept else []

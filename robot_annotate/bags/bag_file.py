@@ -2,88 +2,112 @@
 
 from __future__ import annotations
 
-import re
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import replace
 
+from robot_annotate.bags.qos import qos_from_yaml
+from robot_annotate.bags.stray_times import Span
 from robot_annotate.codec.typestore import describe
+from robot_annotate.core.damage import Damage, DamageKind
+from robot_annotate.core.errors import printable
 from robot_annotate.core.messages import Batch, Payload, Topic
 
 Run = tuple[int, list[Batch]]
-"""A time before which no later run has a message, and some messages."""
+"""Some messages, with a time before which neither they nor any later run have one."""
 
 _RUN_BYTES = 4 << 20
 _RUN_MESSAGES = 20_000
-_QOS_NUMBERS = {
-    "history": ("system_default", "keep_last", "keep_all", "unknown"),
-    "reliability": ("system_default", "reliable", "best_effort", "unknown", "best_available"),
-    "durability": ("system_default", "transient_local", "volatile", "unknown", "best_available"),
-    "liveliness": ("system_default", "automatic", "", "manual_by_topic", "unknown"),
-}
 
 
-class BagFile:
+class BagFile(ABC):
     """One file of a bag. It holds nothing open between reads."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.counts: Counter[Topic] = Counter()
-        """Every topic, even those with no messages."""
+        """The messages that should be there, for every topic, even those with none."""
         self.start_ns = 0
         self.end_ns = 0
-        """Of the last message."""
-        self.warnings: list[str] = []
-        """Reading may add to these."""
+        """The log time of the last message."""
+        self._damage: dict[Damage, None] = {}
 
+    @property
+    def damage(self) -> list[Damage]:
+        """What has been found wrong so far. Reading may find more."""
+        return list(self._damage)
+
+    @abstractmethod
     def runs(self, wanted: Container[str]) -> Iterator[Run]:
-        """The messages of the wanted topics."""
-        raise NotImplementedError
+        """The messages of the wanted topics. What cannot be read is skipped and reported."""
+
+    @abstractmethod
+    def spans(self) -> list[Span]:
+        """Roughly when its messages were logged. No span is longer than `LONGEST_PAUSE_NS`."""
+
+    @abstractmethod
+    def confine(self, first_ns: int, last_ns: int) -> None:
+        """Treat log times outside this range as stray, and move their messages into it."""
 
     def during(self, begin_ns: int, end_ns: int) -> BagFile:
         """The same file, but its `runs` may leave out what was received outside this time."""
         return self
 
-    def warn(self, problem: str) -> None:
-        """Note a problem with this file, once."""
-        if (warning := f"{self.path.name}: {problem}") not in self.warnings:
-            self.warnings.append(warning)
+    def report(
+        self,
+        kind: DamageKind,
+        detail: str,
+        topics: Iterable[str] = (),
+        span: tuple[int | None, int | None] = (None, None),
+        count: int = 0,
+    ) -> None:
+        """Note damage to this file. Finding the same damage again adds nothing."""
+        names = tuple(sorted(set(topics)))
+        self._damage[Damage(kind, printable(self.path.name), detail, names, *span, count)] = None
+
+    def report_stray(self, topics: Iterable[str], stray_ns: int, moved_ns: int, count: int) -> None:
+        """Note that messages were moved from an impossible log time."""
+        detail = f"the log time {stray_ns % 2**64} is far from all others, and was replaced"
+        self.report("stray time", detail, topics, (moved_ns, moved_ns + 1), count)
 
 
 def in_runs(messages: Iterable[tuple[Topic, int, Payload]]) -> Iterator[Run]:
     """Messages in time order, gathered into runs."""
-    source = iter(messages)
-    while True:
-        by_topic: dict[int, tuple[Topic, list[int], list[Payload]]] = {}
-        size = 0
-        for count, (topic, time, payload) in enumerate(source):
-            _, times, payloads = by_topic.get(id(topic)) or by_topic.setdefault(
-                id(topic), (topic, [], [])
-            )
-            times.append(time)
-            payloads.append(payload)
-            size += len(payload)
-            if size > _RUN_BYTES or count > _RUN_MESSAGES:
-                break
-        if not by_topic:
-            return
-        batches = [Batch(t, np.array(at, np.int64), data) for t, at, data in by_topic.values()]
-        yield min(int(batch.received_ns[0]) for batch in batches), batches
+    run: list[tuple[Topic, int, Payload]] = []
+    size = 0
+    for message in messages:
+        run.append(message)
+        size += len(message[2])
+        if size > _RUN_BYTES or len(run) > _RUN_MESSAGES:
+            yield run[0][1], in_batches(run)
+            run, size = [], 0
+    if run:
+        yield run[0][1], in_batches(run)
 
 
-def modernised(topic: Topic) -> Topic:
-    """`topic` with today's type name, one spelling of QoS, and a definition if it had none."""
-    kind = topic.type.replace("/", "/msg/") if topic.type.count("/") == 1 else topic.type
-    topic = replace(topic, type=kind, qos=re.sub(r"(\w+): ([a-z_]+)", _numbered, topic.qos))
-    if topic.schema:
-        return topic
-    return replace(topic, schema=describe(topic.name, kind).schema, schema_encoding="ros2msg")
+def in_batches(messages: Iterable[tuple[Topic, int, Payload]]) -> list[Batch]:
+    """Messages in time order, as one batch a topic."""
+    # Keyed by identity, because hashing a topic for each message is slow.
+    by_topic: dict[int, tuple[Topic, list[int], list[Payload]]] = {}
+    for topic, time_ns, payload in messages:
+        if id(topic) not in by_topic:
+            by_topic[id(topic)] = topic, [], []
+        _, times, payloads = by_topic[id(topic)]
+        times.append(time_ns)
+        payloads.append(payload)
+    return [Batch(topic, np.array(at, np.int64), data) for topic, at, data in by_topic.values()]
 
 
-def _numbered(match: re.Match[str]) -> str:
-    """Jazzy spells policies out; every distro reads their numbers."""
-    names = _QOS_NUMBERS.get(match[1], ())
-    return f"{match[1]}: {names.index(match[2])}" if match[2] in names else match[0]
+def stored_topic(
+    name: str, kind: str, schema: str, schema_encoding: str, qos: str, type_hash: str
+) -> Topic:
+    """A topic as a bag describes it, with today's type name, and a definition if it had none."""
+    if kind.count("/") == 1:
+        kind = kind.replace("/", "/msg/")
+    if not schema:
+        schema, schema_encoding = describe(name, kind).schema, "ros2msg"
+    offered = qos_from_yaml(qos)
+    return Topic(name, kind, schema, schema_encoding, type_hash=type_hash, offered_qos=offered)

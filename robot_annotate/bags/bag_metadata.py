@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,8 +10,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from robot_annotate.bags.qos import qos_to_yaml
 from robot_annotate.core.messages import Topic
 
+_log = logging.getLogger(__name__)
 NAME = "metadata.yaml"
 _ROOT = "rosbag2_bagfile_information"
 _VERSION = 8
@@ -37,9 +40,9 @@ class FileSummary(NamedTuple):
 def read_claims(folder: Path) -> Claims | None:
     """None if the folder has no usable metadata.yaml."""
     try:
-        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        # Making values of all its topics would take half the time of opening an episode.
-        bag = _fields(_fields(yaml.compose((folder / NAME).read_bytes(), loader))[_ROOT])
+        # Loading the values of every topic as well would double the time to open an episode.
+        document = yaml.compose((folder / NAME).read_bytes(), yaml.CSafeLoader)
+        bag = _fields(_fields(document)[_ROOT])
         mode = bag.get("compression_mode")
         return Claims(
             [Path(path.value).name for path in bag["relative_file_paths"].value],
@@ -47,6 +50,7 @@ def read_claims(folder: Path) -> Claims | None:
             mode is not None and mode.value.lower() == "message",
         )
     except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError):
+        _log.debug("%s has no usable %s", folder, NAME, exc_info=True)
         return None
 
 
@@ -72,7 +76,7 @@ def write_metadata(folder: Path, files: Sequence[FileSummary]) -> None:
                     "name": topic.name,
                     "type": topic.type,
                     "serialization_format": "cdr",
-                    "offered_qos_profiles": topic.qos,
+                    "offered_qos_profiles": qos_to_yaml(topic.offered_qos),
                     "type_description_hash": topic.type_hash,
                 },
                 "message_count": counts[key],
@@ -88,7 +92,7 @@ def write_metadata(folder: Path, files: Sequence[FileSummary]) -> None:
     }
     partial = folder / f".{NAME}"
     with partial.open("w", encoding="utf-8") as out:
-        yaml.dump({_ROOT: bag}, out, getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False)
+        yaml.dump({_ROOT: bag}, out, yaml.CSafeDumper, sort_keys=False)
     partial.replace(folder / NAME)
 
 

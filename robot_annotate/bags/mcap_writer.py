@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import struct
-import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -16,6 +15,7 @@ import zstandard
 from mcap import records
 from mcap.data_stream import RecordBuilder
 from mcap.opcode import Opcode
+from zlib_ng.zlib_ng import crc32
 
 from robot_annotate.bags.bag_metadata import FileSummary
 from robot_annotate.bags.mcap_layout import (
@@ -27,14 +27,18 @@ from robot_annotate.bags.mcap_layout import (
     QOS_KEY,
     RECORD,
 )
+from robot_annotate.bags.qos import qos_to_yaml
 from robot_annotate.core.messages import Batch, Payload, Topic
+from robot_annotate.core.samples import Times
 
 _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     "lz4": lz4.frame.compress,
     "zstd": lambda data: zstandard.compress(data, level=1),
 }
 _MOST_BUFFERS = 1000
-"""writev takes 1024."""
+"""One call of writev takes at most 1024."""
+_JOINED_BELOW = 4096
+"""Messages of a smaller mean size are cheaper to copy into one buffer than to pass singly."""
 
 
 class McapWriter:
@@ -78,7 +82,7 @@ class McapWriter:
                 self._define(Opcode.SCHEMA, schema)
                 self._schemas[topic.type, topic.schema] = number
             number = len(self._channels) + 1
-            details = {QOS_KEY: topic.qos, HASH_KEY: topic.type_hash}
+            details = {QOS_KEY: qos_to_yaml(topic.offered_qos), HASH_KEY: topic.type_hash}
             schema_id = self._schemas[topic.type, topic.schema]
             self._define(
                 Opcode.CHANNEL, records.Channel(number, topic.name, "cdr", details, schema_id)
@@ -87,33 +91,20 @@ class McapWriter:
             self.topics[number] = topic
         return self._channels[topic.name, topic.type]
 
-    def chunk(self, batches: Sequence[Batch], checksum: bool = True) -> None:
+    def chunk(self, batches: Sequence[Batch]) -> None:
         """Add one chunk, in receive order, from non-empty batches of different topics."""
         channels = [self.channel(batch.topic) for batch in batches]
         counts = [len(batch.payloads) for batch in batches]
-        payloads = list(chain.from_iterable(batch.payloads for batch in batches))
-        times = np.concatenate([batch.received_ns for batch in batches])
-        order = times.argsort(kind="stable")
-        payloads = [payloads[row] for row in order.tolist()]
-        sizes = np.fromiter(map(len, payloads), np.int64, len(payloads)) + MESSAGE.itemsize
-        heads = np.zeros(len(payloads), MESSAGE)
-        heads["opcode"] = Opcode.MESSAGE
-        heads["length"] = sizes - RECORD.size
-        heads["channel"] = np.repeat(channels, counts)[order]
-        heads["log_time"] = heads["publish_time"] = times[order]
-        body: list[Payload] = payloads * 2
-        body[::2], body[1::2] = heads.view(f"V{MESSAGE.itemsize}").tolist(), payloads
-        index = np.empty((len(payloads), 2), "<i8")
-        index[:, 0], index[order, 1] = times, sizes.cumsum() - sizes
+        body, index = _message_records(batches, np.repeat(channels, counts))
+        full_size = sum(map(len, body))
+        crc = 0
+        for buffer in body:
+            crc = crc32(buffer, crc)
+        if self._compression:
+            body = [_COMPRESSORS[self._compression](b"".join(body))]
+        stored_size = sum(map(len, body))
 
-        full_size, crc = int(sizes.sum()), 0
-        stored_size = full_size
-        if checksum or self._compression or len(body) > _MOST_BUFFERS:
-            joined = b"".join(body)
-            crc = zlib.crc32(joined)
-            body = [_COMPRESSORS[self._compression](joined) if self._compression else joined]
-            stored_size = len(body[0])
-        first_ns, last_ns = int(times[order[0]]), int(times[order[-1]])
+        first_ns, last_ns = int(index[:, 0].min()), int(index[:, 0].max())
         name = self._compression.encode()
         head = CHUNK.pack(first_ns, last_ns, full_size, crc, len(name)) + name
         head += struct.pack("<Q", stored_size)
@@ -164,7 +155,7 @@ class McapWriter:
                 offsets += _packed(records.SummaryOffset(opcode, start + len(summary), len(joined)))
                 summary += joined
         tail = summary + offsets + _packed(records.Footer(start, start + len(summary), 0))[:-4]
-        self._append([data_end, tail, struct.pack("<I", zlib.crc32(tail)), MAGIC])
+        self._append([data_end, tail, struct.pack("<I", crc32(tail)), MAGIC])
 
     def summary(self) -> FileSummary:
         """What metadata.yaml says about this file."""
@@ -180,13 +171,39 @@ class McapWriter:
         size = sum(map(len, buffers))
         try:
             written = os.pwritev(self.file.fileno(), buffers, self.size)
-            while written < size:  # the next call gives the reason
+            while written < size:  # after a short write, the next one raises the reason
                 rest = memoryview(b"".join(buffers))[written:]
                 written += os.pwrite(self.file.fileno(), rest, self.size + written)
         except OSError:
             self.file.truncate(self.size)
             raise
         self.size += size
+
+
+def _message_records(batches: Sequence[Batch], channels: Times) -> tuple[list[Payload], Times]:
+    """Buffers that hold the messages in receive order, and each message's (log time, offset).
+
+    `channels` and the returned rows are in the order of the batches.
+    """
+    times = np.concatenate([batch.received_ns for batch in batches])
+    order = times.argsort(kind="stable")
+    unordered = list(chain.from_iterable(batch.payloads for batch in batches))
+    payloads = [unordered[row] for row in order.tolist()]
+    sizes = np.fromiter(map(len, payloads), np.int64, len(payloads)) + MESSAGE.itemsize
+    heads = np.zeros(len(payloads), MESSAGE)
+    heads["opcode"] = Opcode.MESSAGE
+    heads["length"] = sizes - RECORD.size
+    heads["channel"] = channels[order]
+    heads["log_time"] = heads["publish_time"] = times[order]
+    index = np.empty((len(payloads), 2), "<i8")
+    index[:, 0] = times
+    index[order, 1] = sizes.cumsum() - sizes
+    buffers: list[Payload] = [b""] * (2 * len(payloads))
+    buffers[::2] = heads.view(f"V{MESSAGE.itemsize}").tolist()
+    buffers[1::2] = payloads
+    if len(buffers) > _MOST_BUFFERS or sizes.mean() < _JOINED_BELOW:
+        buffers = [b"".join(buffers)]
+    return buffers, index
 
 
 def _packed(record: records.McapRecord) -> bytes:

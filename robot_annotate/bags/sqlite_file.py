@@ -2,22 +2,57 @@
 
 from __future__ import annotations
 
+import heapq
+import logging
 import shutil
 import sqlite3
 from collections.abc import Callable, Container, Iterator
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
+from typing import NamedTuple
 
-from robot_annotate.bags.bag_file import BagFile, Run, in_runs, modernised
+from msgspec.structs import replace
+
+from robot_annotate.bags.bag_file import BagFile, Run, in_runs, stored_topic
+from robot_annotate.bags.sqlite_salvage import MALFORMED, salvage
+from robot_annotate.bags.stray_times import Span
+from robot_annotate.codec.typestore import definition_that_fits
+from robot_annotate.core import topics
 from robot_annotate.core.errors import AnnotateError
 from robot_annotate.core.messages import Payload, Topic
+from robot_annotate.core.time import SECOND
+
+_log = logging.getLogger(__name__)
+_Row = tuple[int, int, int, bytes]
+"""A message's log time, row number, topic and data."""
+_SMALLEST_ROW_BYTES = 8
+
+
+class _TopicRow(NamedTuple):
+    name: str
+    type: str
+    schema: str
+    schema_encoding: str
+    qos: str
+    type_hash: str
+
+
+class _TopicSummary(NamedTuple):
+    topic_id: int
+    messages: int
+    first_ns: int
+    last_ns: int
+    first_row: int
 
 
 class SqliteFile(BagFile):
-    """Any schema version; `scratch` gives a place for a file of some name."""
+    """Any schema version. `scratch` gives a temporary path for a file of some name."""
 
     def __init__(self, path: Path, scratch: Callable[[str], Path]) -> None:
         super().__init__(path)
+        self._scratch = scratch
+        self._salvaged = False
         self._uri = f"{path.absolute().as_uri()}?immutable=1"
         log = Path(f"{path}-wal")
         if log.exists() and log.stat().st_size:
@@ -26,55 +61,161 @@ class SqliteFile(BagFile):
             shutil.copyfile(log, f"{copy}-wal")
             self._uri = copy.as_uri()
         try:
-            with closing(sqlite3.connect(self._uri, uri=True)) as database:
-                self._topics = _topics(database)
-                spans = database.execute(
-                    "SELECT topic_id, count(*), min(timestamp), max(timestamp) "
-                    "FROM messages GROUP BY topic_id"
-                ).fetchall()
-        except sqlite3.Error as error:
-            raise AnnotateError(f"{path} is not a readable rosbag2 database: {error}") from None
-        counts = {number: count for number, count, _, _ in spans}
+            with self._connect() as database:
+                stored = _topics(database)
+        except (*MALFORMED, LookupError, TypeError) as error:
+            raise AnnotateError(f"{path} is not a readable rosbag2 database: {error}") from error
+        self._topics = {number: stored_topic(*row) for number, row in stored.items()}
+        try:
+            summary = self._summarise()
+        except MALFORMED:
+            self._salvage()
+            summary = self._summarise()
+        self._counts = {row.topic_id: row.messages for row in summary}
+        undefined = (row for row in summary if not stored[row.topic_id].schema)
+        self._define_by_example({row.topic_id: row.first_row for row in undefined})
         for number, topic in self._topics.items():
-            self.counts[topic] += counts.get(number, 0)
-        self.start_ns = min((span[2] for span in spans), default=0)
-        self.end_ns = max((span[3] for span in spans), default=0)
+            self.counts[topic] += self._counts.get(number, 0)
+        self.start_ns = min((row.first_ns for row in summary), default=0)
+        self.end_ns = max((row.last_ns for row in summary), default=0)
+        self._strays: list[_Row] = []
 
     def runs(self, wanted: Container[str]) -> Iterator[Run]:
-        return in_runs(self._messages(wanted))
+        numbers = [number for number, topic in self._topics.items() if topic.name in wanted]
+        return in_runs(self._messages(numbers) if numbers else ())
 
-    def _messages(self, wanted: Container[str]) -> Iterator[tuple[Topic, int, Payload]]:
-        numbers = [str(int(n)) for n, topic in self._topics.items() if topic.name in wanted]
+    def spans(self) -> list[Span]:
         query = (
-            "SELECT topic_id, timestamp, data FROM messages "
-            f"WHERE topic_id IN ({','.join(numbers)}) ORDER BY timestamp, id"
+            "SELECT min(timestamp), max(timestamp), count(*) FROM messages NOT INDEXED "
+            f"GROUP BY timestamp / {SECOND}"
         )
-        try:
-            with closing(sqlite3.connect(self._uri, uri=True)) as database:
-                for number, time, data in database.execute(query) if numbers else ():
-                    yield self._topics[number], time, data
-        except sqlite3.Error as error:
-            self.warn(f"{error}; read up to the damage")
+        with self._connect() as database:
+            return [Span(*row) for row in database.execute(query)]
+
+    def confine(self, first_ns: int, last_ns: int) -> None:
+        # Each stray message takes the time of the last plausible one that was written before it.
+        query = """
+            SELECT timestamp, id, topic_id, data, coalesce((
+                SELECT timestamp FROM messages AS earlier NOT INDEXED
+                WHERE earlier.id < stray.id AND timestamp BETWEEN :first AND :last
+                ORDER BY id DESC LIMIT 1
+            ), :first)
+            FROM messages AS stray NOT INDEXED WHERE timestamp NOT BETWEEN :first AND :last
+        """
+        self.start_ns = min(max(self.start_ns, first_ns), last_ns)
+        self.end_ns = min(max(self.end_ns, first_ns), last_ns)
+        with self._connect() as database:
+            rows = database.execute(query, {"first": self.start_ns, "last": self.end_ns}).fetchall()
+        self._strays = sorted((moved_ns, row, key, data) for _, row, key, data, moved_ns in rows)
+        if rows:
+            names = (self._topics[row[2]].name for row in rows)
+            self.report_stray(names, rows[0][0], rows[0][4], len(rows))
+
+    def _connect(self) -> closing[sqlite3.Connection]:
+        database = sqlite3.connect(self._uri, uri=True)
+        # With this, SQLite opens a file that is shorter than its header says. Nothing is written.
+        database.execute("PRAGMA writable_schema = ON")
+        return closing(database)
+
+    def _summarise(self) -> list[_TopicSummary]:
+        query = (
+            "SELECT topic_id, count(*), min(timestamp), max(timestamp), min(id) "
+            "FROM messages GROUP BY topic_id"
+        )
+        with self._connect() as database:
+            summary = [_TopicSummary(*row) for row in database.execute(query)]
+        for row in summary:
+            if row.topic_id not in self._topics or not all(isinstance(value, int) for value in row):
+                raise sqlite3.DatabaseError("a message has no topic or no time")
+        return summary
+
+    def _define_by_example(self, first_rows: dict[int, int]) -> None:
+        """Bags from before Iron hold no definitions, and some types have changed since."""
+        query = "SELECT data FROM messages WHERE id = ?"
+        with self._connect() as database:
+            for number, row in first_rows.items():
+                topic = self._topics[number]
+                if topic.type in topics.SENSOR_TYPES:
+                    continue
+                try:
+                    (example,) = database.execute(query, (row,)).fetchone()
+                    schema = definition_that_fits(topic.type, bytes(example))
+                except (*MALFORMED, TypeError):
+                    _log.debug("the first message of %s is damaged", topic.name, exc_info=True)
+                else:
+                    self._topics[number] = replace(topic, schema=schema or topic.schema)
+
+    def _messages(self, numbers: list[int]) -> Iterator[tuple[Topic, int, Payload]]:
+        rows = self._rows(numbers)
+        if strays := [row for row in self._strays if row[2] in numbers]:
+            rows = heapq.merge(rows, strays, key=itemgetter(0))
+        count = 0
+        for time_ns, _, number, data in rows:
+            count += 1
+            yield self._topics[number], time_ns, data
+        missing = sum(self._counts.get(number, 0) for number in numbers) - count
+        if missing and not any(damage.is_loss for damage in self.damage):
+            detail = "its index and its table disagree about which messages there are"
+            self.report("count", detail, count=abs(missing))
+
+    def _rows(self, numbers: list[int]) -> Iterator[_Row]:
+        """In time order. On meeting damage, this goes on in a copy of all that is readable."""
+        query = (
+            "SELECT timestamp, id, topic_id, data FROM messages "
+            f"WHERE topic_id IN ({','.join(map(str, numbers))}) ORDER BY timestamp, id"
+        )
+        last = -1, 0
+        while True:
+            resume = last
+            try:
+                with self._connect() as database:
+                    for row in database.execute(query):
+                        place = row[:2]
+                        if place <= resume or not self.start_ns <= row[0] <= self.end_ns:
+                            continue
+                        if place <= last or not isinstance(row[3], bytes):
+                            raise sqlite3.DatabaseError("a row is out of order, or has no data")
+                        last = place
+                        yield row
+                return
+            except (*MALFORMED, TypeError) as error:
+                if self._salvaged:
+                    raise AnnotateError(f"cannot read {self.path}: {error}") from error
+                self._salvage()
+
+    def _salvage(self) -> None:
+        _log.debug("%s is damaged, so its readable rows are copied", self.path, exc_info=True)
+        copy = self._scratch(self.path.name)
+        most_rows = self.path.stat().st_size // _SMALLEST_ROW_BYTES
+        with self._connect() as database:
+            gaps = salvage(database, self._topics, most_rows, copy)
+        self._uri, self._salvaged = copy.as_uri(), True
+        for after_ns, before_ns, rows in gaps:
+            if before_ns is None:
+                detail = "truncated: the database is cut short, or damaged to its end"
+                self.report("truncated", detail, span=(after_ns, None))
+            else:
+                detail = "the database is damaged, and the rows that cannot be read are left out"
+                self.report("hole", detail, span=(after_ns, before_ns + 1), count=rows)
+        if not gaps:
+            self.report("index", "the database is damaged, but no row is missing")
 
 
-def _topics(database: sqlite3.Connection) -> dict[int, Topic]:
+def _topics(database: sqlite3.Connection) -> dict[int, _TopicRow]:
     definitions = {}
-    if database.execute(
-        "SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'"
-    ).fetchone():
+    tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+    if "message_definitions" in tables:
         query = "SELECT topic_type, encoded_message_definition, encoding FROM message_definitions"
         definitions = {kind: (text, encoding) for kind, text, encoding in database.execute(query)}
     cursor = database.execute("SELECT * FROM topics")
     columns = [column[0] for column in cursor.description]
-    return {
-        row["id"]: modernised(
-            Topic(
-                row["name"],
-                row["type"],
-                *definitions.get(row["type"], ("", "")),
-                row.get("offered_qos_profiles", ""),
-                row.get("type_description_hash", ""),
-            )
-        )
-        for row in (dict(zip(columns, values, strict=True)) for values in cursor)
-    }
+    found = {}
+    for values in cursor:
+        row = dict(zip(columns, values, strict=True))
+        schema, encoding = definitions.get(row["type"], ("", ""))
+        qos, type_hash = row.get("offered_qos_profiles", ""), row.get("type_description_hash", "")
+        fields = row["name"], row["type"], schema, encoding, qos, type_hash
+        if not all(isinstance(field, str) for field in fields):
+            raise sqlite3.DatabaseError("its table of topics is damaged")
+        found[int(row["id"])] = _TopicRow(*fields)
+    return found

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
 import click
 
 from robot_annotate import __version__
+from robot_annotate.cli.logs import log_path, start_logging
 from robot_annotate.core.errors import AnnotateError, printable, unknown
 
 _VERBS = {
@@ -42,9 +45,15 @@ _VERBS = {
         "compare": "Say how two exports differ.",
     },
 }
-_EXTRAS = {"pyarrow": "export", "av": "export", "h5py": "export", "distributed": "cluster"}
-_EXTRAS |= {"transformers": "models", "torch": "models", "sounddevice": "voice"}
-_EXTRAS |= {"rclpy": "", "ament_index_python": "", "std_srvs": "", "rcl_interfaces": ""}
+_EXTRAS = {
+    "pyarrow": "export",
+    "distributed": "cluster",
+    "transformers": "models",
+    "torch": "models",
+    "sounddevice": "voice",
+}
+_ROS_PACKAGES = ("rclpy", "ament_index_python", "std_srvs", "rcl_interfaces")
+_log = logging.getLogger(__name__)
 
 
 class _Verbs(click.Group):
@@ -69,20 +78,37 @@ class _Verbs(click.Group):
         except BrokenPipeError:
             raise
         except (AnnotateError, OSError) as error:
+            _log.debug("the command failed", exc_info=True)
             lines = str(error).splitlines()
             raise click.ClickException("\n".join(map(printable, lines))) from None
         except ModuleNotFoundError as error:
-            extra = _EXTRAS.get((error.name or "").partition(".")[0])
-            if extra is None:
+            advice = _how_to_install((error.name or "").partition(".")[0])
+            if advice is None:
                 raise
-            need = f"pip install 'robot_annotate[{extra}]'" if extra else "source a ROS 2 install"
-            raise click.ClickException(f"this needs {error.name}: {need}") from None
+            raise click.ClickException(advice) from None
+
+
+def _how_to_install(package: str) -> str | None:
+    """None for a package that every install should have."""
+    if package == "h5py":
+        return (
+            "--format hdf5 needs h5py: `pip install h5py`. It has no wheel for Python 3.15; "
+            "there, use Python 3.14 or another format"
+        )
+    if package in _EXTRAS:
+        install = f'pip install ".[{_EXTRAS[package]}]"'
+        return f"this needs {package}: run `{install}` in a clone of robot_annotate"
+    return f"this needs {package}: source a ROS 2 install" if package in _ROS_PACKAGES else None
 
 
 @click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
-def verbs() -> None:
+@click.option("-v", "--verbose", is_flag=True, help="Print every log record and traceback.")
+@click.pass_obj
+def verbs(on_start: Callable[[bool], None] | None, verbose: bool) -> None:
     """Record robot demonstrations, and have them labelled by the time they end."""
+    if on_start:  # a program that embeds the commands keeps its own logging
+        on_start(verbose)
 
 
 def main() -> None:
@@ -91,4 +117,10 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     arguments = sys.argv[1:]
     ours = arguments[: arguments.index("--ros-args")] if "--ros-args" in arguments else arguments
-    verbs(ours, prog_name="robot-annotate")
+    try:
+        verbs(ours, prog_name="robot-annotate", obj=start_logging)
+    except Exception as error:
+        _log.exception(
+            "unexpected %r. Please report it, with the traceback in %s", error, log_path()
+        )
+        sys.exit(os.EX_SOFTWARE)

@@ -49,7 +49,7 @@ def command(folder: Path, query: Query, workers: Workers, as_json: bool, strict:
         for message, count in unassessed.items():
             say(f"not assessed in {count}: {message}")
         say(", ".join(f"{results[level]} {level}" for level in ("pass", "warn", "fail")))
-    if as_json:
+    else:
         for error in index.errors:
             cause = {"level": "fail", "check": "files", "message": error}
             print_json({"episode": "", "result": "fail", "findings": [cause]})

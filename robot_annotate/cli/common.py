@@ -48,8 +48,9 @@ def print_json(value: object) -> None:
 
     import msgspec
 
-    # Through msgspec, so that NaN becomes null.
-    click.echo(json.dumps(msgspec.json.decode(msgspec.json.encode(value))))
+    # JSON has no NaN or infinity, so the text is read back with null in their place.
+    text = json.dumps(msgspec.to_builtins(value))
+    click.echo(json.dumps(json.loads(text, parse_constant=lambda _: None)))
 
 
 def print_table(rows: Sequence[Sequence[object]], indent: str = "") -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import getpass
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
@@ -87,8 +87,10 @@ def with_query(command: Callable[..., None]) -> Callable[..., None]:
     return click.argument("folder", type=Path, metavar="DIR")(decorated)
 
 
-def leave(errors: list[str], failed: bool = False) -> None:
-    """Name the episodes that could not be read, and exit."""
+def leave(errors: Sequence[str], failed: bool = False, warnings: Sequence[str] = ()) -> None:
+    """Name the episodes that are damaged or could not be read, and exit."""
+    for warning in warnings:
+        warn(warning)
     for error in errors:
         warn(error, "error")
-    sys.exit(bool(errors) or failed)
+    sys.exit(1 if errors or failed else 0)

@@ -50,4 +50,4 @@ def command(folder: Path, query: Query, workers: Workers, as_json: bool, paths: 
             ]
         )
         click.echo(f"{len(found)} of {len(index.summaries)} episodes", err=True)
-    leave(index.errors)
+    leave(index.errors, warnings=index.warnings)

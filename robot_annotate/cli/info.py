@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from robot_annotate.cli.common import each_read, json_option, print_json, print_table, say, warn
+from robot_annotate.core import topics
 from robot_annotate.core.errors import AnnotateError
 
 if TYPE_CHECKING:
     from robot_annotate.bags.bag import Bag
+    from robot_annotate.core.annotations import Outcome
     from robot_annotate.episode.reader import Episode
 
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 @json_option
 def command(paths: tuple[Path, ...], as_json: bool) -> None:
     """Describe an episode or any bag; for a folder of them, one line each."""
-    from robot_annotate.bags.bag import find_bags
+    from robot_annotate.bags.folders import find_bags
 
     bags = [bag for path in paths for bag in find_bags(path)]
     if not bags:
@@ -50,7 +52,11 @@ def _describe(path: Path) -> dict[str, Any]:
     if read_header(bag) is None:
         return _about_bag(bag)
     episode = Episode(bag)
-    return _about_bag(bag) | _about_episode(episode) | {"warnings": episode.warnings}
+    return (
+        _about_bag(bag)
+        | _about_episode(episode)
+        | {"damage": episode.damage, "warnings": episode.warnings}
+    )
 
 
 def _about_bag(bag: Bag) -> dict[str, Any]:
@@ -60,7 +66,8 @@ def _about_bag(bag: Bag) -> dict[str, Any]:
         "bytes": sum(source.stat().st_size for source in bag.sources),
         "messages": bag.counts.total(),
         "topics": {n: {"type": t.type, "messages": bag.counts[n]} for n, t in bag.topics.items()},
-        "warnings": bag.warnings + ["it is empty"] * (not bag.counts.total()),
+        "warnings": bag.warnings if bag.counts.total() else [*bag.warnings, "it is empty"],
+        "damage": bag.damage,
     }
 
 
@@ -77,18 +84,23 @@ def _about_episode(episode: Episode) -> dict[str, Any]:
         "ended_by": episode.ending.reason,
         "interrupted": episode.ending.reason == "interrupted",
         "events": Counter(event.type for event in episode.events),
-        "frames": episode.bag.counts["/annotate/frames"],
+        "settled": episode.settled is not None,
+        "frames": episode.bag.counts[topics.FRAMES],
         "problems": episode.setup.problems,
     }
 
 
-def _outcome(outcome: Any) -> str:
-    return f"{outcome.result}{f' ({outcome.reason})' * bool(outcome.reason)}" if outcome else ""
+def _outcome(outcome: Outcome | None) -> str:
+    if outcome is None:
+        return ""
+    return f"{outcome.result} ({outcome.reason})" if outcome.reason else outcome.result
 
 
 def _row(facts: dict[str, Any]) -> list[str]:
     outcome = facts.get("outcome")
     state = [key for key in ("discarded", "interrupted") if facts.get(key)]
+    if any(damage.is_loss for damage in facts["damage"]):
+        state.append("damaged")
     events = f"{facts['events'].total()} events" if "events" in facts else "a bag"
     result = " ".join([outcome.result if outcome else "-", *state])
     name = facts.get("episode", facts["path"])
@@ -105,13 +117,14 @@ def _print_whole(facts: dict[str, Any]) -> None:
         lines += [
             ("outcome", _outcome(facts["outcome"]) or "not given"),
             ("proposed", _outcome(facts["proposed_outcome"])),
-            ("discarded", "yes" * facts["discarded"]),
+            ("discarded", "yes" if facts["discarded"] else ""),
+            ("settled", "" if facts["settled"] else "no: its events are the live ones"),
             ("context", ", ".join(f"{key}={value}" for key, value in facts["context"].items())),
             ("events", ", ".join(f"{count} {kind}" for kind, count in facts["events"].items())),
         ]
         tracks: dict[str, list[str]] = {}
         for segment in facts["segments"]:
-            label = segment.label + " (not in the ontology)" * (not segment.known)
+            label = segment.label if segment.known else f"{segment.label} (not in the ontology)"
             tracks.setdefault(f"{segment.tier} {segment.arm}".strip(), []).append(label)
         lines += [(track, " > ".join(labels)) for track, labels in tracks.items()]
         remarks = (tag for tag in facts["tags"] if tag.verb in ("say", "note", "flag"))
@@ -123,6 +136,7 @@ def _print_whole(facts: dict[str, Any]) -> None:
             for i in facts["incidents"]
         ]
         lines.append(("orphaned edits", len(facts["orphans"])))
+    lines += [("damage", warning) for warning in facts["warnings"]]
     print_table([line for line in lines if line[1]])
     say()
     print_table([(n, t["messages"], t["type"]) for n, t in sorted(facts["topics"].items())], "  ")

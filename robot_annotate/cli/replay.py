@@ -31,7 +31,7 @@ def command(paths: tuple[Path, ...], config: Path | None, output: Path, workers:
     """
     from tqdm import tqdm
 
-    from robot_annotate.bags.bag import find_bags
+    from robot_annotate.bags.folders import find_bags
     from robot_annotate.episode.reader import Episode
     from robot_annotate.record.replay import replay_bag
     from robot_annotate.robot.profiles import load_config

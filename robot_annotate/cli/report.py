@@ -37,4 +37,4 @@ def command(folder: Path, query: Query, workers: Workers, output: Path | None) -
         raise AnnotateError(f"{output} exists and is not a report, so it is not overwritten")
     output.write_text(page, encoding="utf-8", errors="replace")
     say(f"wrote {output}")
-    leave(index.errors)
+    leave(index.errors, warnings=index.warnings)

@@ -2,36 +2,50 @@
 
 from __future__ import annotations
 
+import logging
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+from rosbags.interfaces import Nodetype
+from rosbags.interfaces.typing import Typesdict
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys import (
+    Stores,
+    TypesysError,
+    get_types_from_idl,
+    get_types_from_msg,
+    get_typestore,
+)
 from rosbags.typesys.store import Typestore
 
 from robot_annotate.core import topics
-from robot_annotate.core.messages import Payload, Topic
+from robot_annotate.core.messages import Payload, Qos, Topic
 from robot_annotate.core.resources import SHARE
 
-_QOS = """- history: 1
-  depth: {}
-  reliability: {}
-  durability: {}
-  deadline: {{sec: 0, nsec: 0}}
-  lifespan: {{sec: 0, nsec: 0}}
-  liveliness: 1
-  liveliness_lease_duration: {{sec: 0, nsec: 0}}
-  avoid_ros_namespace_conventions: false"""
-
-
-def qos_text(deliveries: Iterable[tuple[bool, bool]]) -> str:
-    """rosbag2's QoS profiles, from whether each publisher is reliable and whether it is latched."""
-    # Depth cannot be discovered. A player needs one that holds every static transform.
-    return "\n".join(_QOS.format(100, 2 - sure, 2 - latched) for sure, latched in deliveries)
-
-
-LATCHED_QOS = qos_text([(True, True)])
+_log = logging.getLogger(__name__)
+_EARLIER_DISTROS = (Stores.ROS2_HUMBLE, Stores.ROS2_FOXY)
+_HEADER = "std_msgs/Header header"
+_RESULTS = "ObjectHypothesisWithPose[] results"
+_VISION_MSGS = {
+    "Point2D": ("float64 x", "float64 y"),
+    "Pose2D": ("Point2D position", "float64 theta"),
+    "BoundingBox2D": ("Pose2D center", "float64 size_x", "float64 size_y"),
+    "BoundingBox3D": ("geometry_msgs/Pose center", "geometry_msgs/Vector3 size"),
+    "ObjectHypothesis": ("string class_id", "float64 score"),
+    "ObjectHypothesisWithPose": (
+        "ObjectHypothesis hypothesis",
+        "geometry_msgs/PoseWithCovariance pose",
+    ),
+    "Detection2D": (_HEADER, _RESULTS, "BoundingBox2D bbox", "string id"),
+    "Detection3D": (_HEADER, _RESULTS, "BoundingBox3D bbox", "string id"),
+    "Detection2DArray": (_HEADER, "Detection2D[] detections"),
+    "Detection3DArray": (_HEADER, "Detection3D[] detections"),
+}
+"""The fields of vision_msgs 4, from Humble on. Bags from before Iron hold no definitions."""
+_CONTAINERS = (Nodetype.ARRAY, Nodetype.SEQUENCE)
+_IDL_SECTION = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)
 
 
 @cache
@@ -46,33 +60,85 @@ def typestore() -> Typestore:
 
 
 @cache
-def describe(name: str, message_type: str, qos: str = "") -> Topic:
-    """A topic with its type's definition, if the type store has it."""
-    store = typestore()
+def describe(name: str, message_type: str, offered_qos: tuple[Qos, ...] = ()) -> Topic:
+    """A topic with its type's definition, if that is one of the known ones."""
+    store = _vision_store() if message_type.startswith("vision_msgs/") else typestore()
     if message_type not in store.fielddefs:
-        return Topic(name, message_type, qos=qos)
+        return Topic(name, message_type, offered_qos=offered_qos)
     schema, _ = store.generate_msgdef(message_type, ros_version=2)
-    return Topic(name, message_type, schema, qos=qos, type_hash=store.hash_rihs01(message_type))
-
-
-def deserialize(topic: Topic, payload: Payload) -> Any:
-    """A message as rosbags gives it. Raises ValueError if it is damaged or has no definition."""
-    try:
-        return _store_for(topic.type, topic.schema).deserialize_cdr(payload, topic.type)
-    except (SerdeError, TypesysError, KeyError) as error:
-        raise ValueError(f"cannot decode a {topic.type} on {topic.name}: {error}") from None
-
-
-@cache
-def _store_for(message_type: str, schema: str) -> Typestore:
-    if message_type in typestore().fielddefs:
-        return typestore()
-    store = get_typestore(Stores.EMPTY)
-    store.register(get_types_from_msg(schema, message_type))
-    return store
+    type_hash = store.hash_rihs01(message_type)
+    return Topic(name, message_type, schema, type_hash=type_hash, offered_qos=offered_qos)
 
 
 def own_topic(name: str) -> Topic:
     """One of the product's topics."""
-    latched = name in (topics.SETUP, topics.MODEL)
-    return describe(name, topics.OWN_TYPES[name], LATCHED_QOS if latched else "")
+    offered_qos = (Qos(latched=True),) if name in (topics.SETUP, topics.MODEL) else ()
+    return describe(name, topics.OWN_TYPES[name], offered_qos)
+
+
+def definition_that_fits(message_type: str, example: Payload) -> str:
+    """The newest distro's definition of a type that decodes this message; empty if none does."""
+    if message_type not in typestore().fielddefs:
+        return ""
+    for distro in (None, *_EARLIER_DISTROS):
+        store = typestore() if distro is None else _distro_store(distro)
+        try:
+            store.deserialize_cdr(example, message_type)
+        except (SerdeError, TypesysError, KeyError):
+            _log.debug("a %s is not that of %s", message_type, distro or "Jazzy", exc_info=True)
+        else:
+            return store.generate_msgdef(message_type, ros_version=2)[0]
+    return ""
+
+
+def deserialize(topic: Topic, payload: Payload) -> Any:
+    """A message as rosbags gives it, by the definition that its topic was stored with.
+
+    Raises ValueError if it is damaged or has no definition.
+    """
+    try:
+        store = _store_for(topic.type, topic.schema, topic.schema_encoding)
+        return store.deserialize_cdr(payload, topic.type)
+    except (SerdeError, TypesysError, KeyError) as error:
+        raise ValueError(f"cannot decode a {topic.type} on {topic.name}: {error}") from error
+
+
+@cache
+def _distro_store(distro: Stores) -> Typestore:
+    return get_typestore(distro)
+
+
+@cache
+def _vision_store() -> Typestore:
+    """Apart from `typestore`, so that only those who need these types pay for parsing them."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    types = {}
+    for name, fields in _VISION_MSGS.items():
+        types.update(get_types_from_msg("\n".join(fields), f"vision_msgs/msg/{name}"))
+    store.register(types)
+    return store
+
+
+@cache
+def _store_for(message_type: str, schema: str, encoding: str) -> Typestore:
+    # The sensor types are the same in every distro, and parsing a definition takes milliseconds.
+    if message_type in topics.SENSOR_TYPES:
+        return typestore()
+    if not schema:
+        return _vision_store() if message_type.startswith("vision_msgs/") else typestore()
+    if encoding == "ros2idl":
+        types = {}
+        for section in filter(str.strip, _IDL_SECTION.split(schema)):
+            types.update(get_types_from_idl(section))
+    else:
+        types = get_types_from_msg(schema, message_type)
+    store = get_typestore(Stores.EMPTY)
+    store.register(typestore().fielddefs | types if _lacks_dependencies(types) else types)
+    return store
+
+
+def _lacks_dependencies(types: Typesdict) -> bool:
+    """Whether a definition names types that it does not define, as some writers' do."""
+    fields: Iterable[Any] = (kind for _, own in types.values() for _, kind in own)
+    inner = (detail[0] if node in _CONTAINERS else (node, detail) for node, detail in fields)
+    return any(node == Nodetype.NAME and name not in types for node, name in inner)

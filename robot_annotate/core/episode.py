@@ -9,9 +9,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from robot_annotate.core.annotations import Outcome, Segment
+from robot_annotate.core.damage import Damage
 from robot_annotate.core.status import StreamHealth
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DISCARDED = "discarded"
 """The folder, beside the episodes, that discarded ones are moved to."""
 EXPORT_FORMATS = {
@@ -57,6 +58,10 @@ class Ending(Struct, frozen=True, kw_only=True):
     end_ns: int
     reason: EndReason
     streams: list[StreamHealth] = []
+    files: int = 0
+    """How many files the episode has; 0 in format 1. The writer fills it in."""
+    damage: list[Damage] = []
+    """What was missing from the bag that it was replayed from, or could not be recovered."""
 
 
 class Target(Struct, frozen=True, omit_defaults=True):

@@ -47,6 +47,8 @@ class Summary(Struct, kw_only=True, array_like=True):
     rate_hz: float
     layout: str
     """Its joints and cameras, in words: episodes that are exported together must share it."""
+    warnings: list[str] = []
+    """The damage that was met in reading this much."""
     check: Level | None = None
     """None until it has been checked."""
     findings: list[Finding] = []
@@ -100,6 +102,7 @@ def summarise(path: Path) -> Summary:
         ],
         rate_hz=float(1 / max(np.median(seconds), 1e-3)) if len(seconds) else 0.0,
         layout=_layout(episode),
+        warnings=episode.warnings,
     )
 
 
@@ -113,6 +116,7 @@ def _layout(episode: Episode) -> str:
     config = episode.config
     arms = []
     for name, arm in config.arms.items():
-        parts = (*arm.joints, arm.gripper.joint if arm.gripper else None, arm.wrench, arm.action)
+        fingers = arm.gripper.joint_names if arm.gripper else ()
+        parts = (*arm.joints, *fingers, arm.wrench, arm.action)
         arms.append(f"{name} ({', '.join(filter(None, parts))})")
     return "; ".join((*arms, *(name for name in config.cameras or () if episode.bag.counts[name])))

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import codecs
 import fcntl
+import logging
 import os
 import time
 import uuid
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -17,12 +20,41 @@ from robot_annotate.core.episode import Change, Edit, Target
 from robot_annotate.core.labels import Label
 from robot_annotate.core.time import MILLISECOND
 
+_log = logging.getLogger(__name__)
 NAME = "edits.jsonl"
 KINDS: dict[str, Any] = {"event": Event, "segment": Segment, "tag": Tag, "label": Label}
 _SAME_MOMENT_NS = 150 * MILLISECOND
-"""A detector that is run again finds the same thing within this."""
+"""How far from its target's time a change looks, if the target's id is unknown."""
+_CHECKSUM_KEY = b',"crc32":"'
+_CHECKSUM_BYTES = len(_CHECKSUM_KEY + b'01234567"}')
 
 T = TypeVar("T", Event, Segment, Tag, Label)
+
+
+class Journal(NamedTuple):
+    """What an edits.jsonl holds."""
+
+    edits: list[Edit]
+    damaged: dict[int, bytes]
+    """The lines that are not an edit, such as one torn by a crash, by their number from 1."""
+
+
+def encode_line(edit: Edit) -> bytes:
+    """An edit as JSON, whose last key is the checksum of the bytes before it."""
+    body = msgspec.json.encode(edit).removesuffix(b"}")
+    return body + _checksum_of(body)
+
+
+def _checksum_of(body: bytes) -> bytes:
+    return b'%s%08x"}' % (_CHECKSUM_KEY, zlib.crc32(body))
+
+
+def _decode_line(line: bytes) -> Edit:
+    """Raises ValueError if it is damaged. A line that was written by hand needs no checksum."""
+    body, tail = line[:-_CHECKSUM_BYTES], line[-_CHECKSUM_BYTES:]
+    if tail.startswith(_CHECKSUM_KEY) and tail != _checksum_of(body):
+        raise ValueError("its checksum fails")
+    return msgspec.json.decode(line, type=Edit)
 
 
 def append_line(path: Path, line: bytes) -> None:
@@ -30,10 +62,15 @@ def append_line(path: Path, line: bytes) -> None:
     with path.open("a+b", buffering=0) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         size = file.seek(0, os.SEEK_END)
-        torn = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
-        data = b"\n" * bool(torn) + line + b"\n"
-        while data:
-            data = data[file.write(data) :]
+        data = line + b"\n"
+        if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
+            data = b"\n" + data
+        try:
+            while data:
+                data = data[file.write(data) :]
+        except OSError:
+            file.truncate(size)  # a full disk must not leave a torn line
+            raise
         os.fsync(file.fileno())
     if not size:
         sync_path(path.parent)
@@ -57,23 +94,29 @@ def append_edit(folder: Path, author: str, changes: Sequence[Change], undoes: st
         changes=list(changes),
         undoes=undoes,
     )
-    append_line(folder / NAME, msgspec.json.encode(edit))
+    append_line(folder / NAME, encode_line(edit))
     return edit
 
 
-def read_edits(folder: Path) -> tuple[list[Edit], int]:
-    """Every edit, and the number of lines that are not one, such as a line torn by a crash."""
+def read_journal(folder: Path) -> Journal:
+    """An episode's journal, as it was written or as a text editor has saved it since."""
+    journal = Journal([], {})
     try:
-        lines = (folder / NAME).read_bytes().splitlines()
+        with (folder / NAME).open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH)  # a line that is being appended is not torn
+            data = file.read()
     except FileNotFoundError:
-        return [], 0
-    edits, unreadable = [], 0
-    for line in filter(bytes.strip, lines):
-        try:
-            edits.append(msgspec.json.decode(line, type=Edit))
-        except (ValueError, RecursionError):
-            unreadable += 1
-    return edits, unreadable
+        return journal
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", "replace").encode()
+    for number, stored in enumerate(data.splitlines(), 1):
+        if line := stored.removeprefix(codecs.BOM_UTF8).strip():
+            try:
+                journal.edits.append(_decode_line(line))
+            except (ValueError, RecursionError):
+                _log.debug("line %d of %s is damaged", number, folder / NAME, exc_info=True)
+                journal.damaged[number] = line
+    return journal
 
 
 def in_force(edits: Sequence[Edit]) -> list[Edit]:
@@ -93,15 +136,15 @@ def target_of(item: Event | Segment | Tag | Label) -> Target:
         return Target(item.id, item.tier, item.arm, item.start_ns)
     if isinstance(item, Label):
         return Target(item.id, item.shape, item.topic, item.stamp_ns)
-    return Target(
-        item.id, item.verb if isinstance(item, Tag) else item.type, item.arm, item.stamp_ns
-    )
+    if isinstance(item, Tag):
+        return Target(item.id, item.verb, item.arm, item.stamp_ns)
+    return Target(item.id, item.type, item.arm, item.stamp_ns)
 
 
 def added(item: Event | Segment | Tag | Label) -> Change:
     """The change that adds an annotation."""
-    kind = next(name for name, known in KINDS.items() if isinstance(item, known))
-    return Change("add", kind, value=msgspec.to_builtins(item))  # type: ignore[arg-type]
+    kind: Any = next(name for name, known in KINDS.items() if isinstance(item, known))
+    return Change("add", kind, value=msgspec.to_builtins(item))
 
 
 class Edited(Generic[T]):
@@ -110,16 +153,18 @@ class Edited(Generic[T]):
     def __init__(self, kind: str, originals: Iterable[T], edits: Iterable[Edit]) -> None:
         self._items: dict[str, T] = {item.id: item for item in originals}
         self._known = set(self._items)
-        self._renamed: dict[str, str] = {}
-        # A label is of one image, and the next image's is another.
+        self.renamed: dict[str, str] = {}
+        """For each unknown id that a change named, the id of what was found in its place."""
+        # A label belongs to one image, so its time must match exactly.
         self._slack_ns = 0 if kind == "label" else _SAME_MOMENT_NS
         self.orphans: list[Change] = []
-        """Changes whose target no longer exists."""
+        """Changes whose target does not exist."""
         for change in (change for edit in edits for change in edit.changes):
             if change.kind == kind:
                 try:
                     self._apply(change)
                 except (LookupError, ValueError):
+                    _log.debug("a change to a %s cannot be applied", kind, exc_info=True)
                     self.orphans.append(change)
         self.items: list[T] = list(self._items.values())
 
@@ -138,10 +183,10 @@ class Edited(Generic[T]):
             self._items[key] = msgspec.convert(fields | {"id": key}, kind)
 
     def _find(self, target: Target) -> str:
-        """By id; or, for what a replay has found anew, by type, arm and time."""
+        """By id; or else, as format 1 needs after a replay, by type, arm and time."""
         if target.id in self._known:
             return target.id
-        if target.id not in self._renamed:
+        if target.id not in self.renamed:
             others = (target_of(item) for item in self._items.values() if item.source == "detector")
             apart_ns, key = min(
                 (abs(other.stamp_ns - target.stamp_ns), other.id)
@@ -150,5 +195,5 @@ class Edited(Generic[T]):
             )
             if apart_ns > self._slack_ns:
                 raise LookupError(target.id)
-            self._renamed[target.id] = key
-        return self._renamed[target.id]
+            self.renamed[target.id] = key
+        return self.renamed[target.id]

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import fcntl
+import logging
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from robot_annotate.core.annotations import Tag
 from robot_annotate.core.episode import Header
 
+_log = logging.getLogger(__name__)
 NAME = ".recording"
 
 
@@ -40,10 +42,14 @@ class Marker:
 
     def release(self, finished: bool) -> None:
         """Let go. If the episode is not finished the marker stays, for a recovery to find."""
-        with suppress(OSError), self._file:
-            if finished:
-                os.unlink(NAME, dir_fd=self.folder_descriptor)
-        os.close(self.folder_descriptor)
+        try:
+            with self._file:
+                if finished:
+                    os.unlink(NAME, dir_fd=self.folder_descriptor)
+        except OSError:
+            _log.warning("an episode's marker stays, so the next start recovers it", exc_info=True)
+        finally:
+            os.close(self.folder_descriptor)
 
 
 def is_recording(folder: Path) -> bool:
@@ -56,12 +62,30 @@ def is_recording(folder: Path) -> bool:
     return False
 
 
-def read_marker(folder: Path) -> tuple[Header | None, list[Tag]]:
-    """The header and the acknowledged tags of an unfinished episode, as far as they are whole."""
-    header, tags = None, []
-    with suppress(OSError, ValueError):
-        first, *rest = (folder / NAME).read_bytes().splitlines()
-        header = msgspec.json.decode(first, type=Header)
-        for line in rest:
-            tags.append(msgspec.json.decode(line, type=Tag))
-    return header, tags
+class Marked(NamedTuple):
+    """What the marker of an unfinished episode holds."""
+
+    header: Header | None
+    tags: list[Tag]
+    """Those that were acknowledged."""
+    damaged_lines: int
+
+
+def read_marker(folder: Path) -> Marked | None:
+    """None if the episode is finished."""
+    try:
+        # A last line with no end was never acknowledged, so nothing is lost with it.
+        lines = (folder / NAME).read_bytes().split(b"\n")[:-1]
+    except FileNotFoundError:
+        return None
+    header, tags, damaged = None, [], 0
+    for number, line in enumerate(lines):
+        try:
+            if number:
+                tags.append(msgspec.json.decode(line, type=Tag))
+            else:
+                header = msgspec.json.decode(line, type=Header)
+        except ValueError:
+            _log.debug("line %d of %s is damaged", number + 1, folder / NAME, exc_info=True)
+            damaged += 1
+    return Marked(header, tags, damaged)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from robot_annotate.codec.settled import SETTLED_TOPICS, decode_settled
 from robot_annotate.core import topics
 from robot_annotate.core.annotations import CLIP, Event, Outcome, Segment, Settled, Tag
 from robot_annotate.core.config import Config
+from robot_annotate.core.damage import Damage
 from robot_annotate.core.episode import Change, Clip, Edit, Ending, Header
 from robot_annotate.core.errors import AnnotateError, unknown
 from robot_annotate.core.frames import Frames
@@ -31,15 +32,21 @@ from robot_annotate.core.ontology import Ontology
 from robot_annotate.core.status import Incident, StreamHealth
 from robot_annotate.core.time import SECOND
 from robot_annotate.episode import journal, marker
-from robot_annotate.episode.journal import Edited
+from robot_annotate.episode.completeness import missing_files
+from robot_annotate.episode.journal import Edited, Journal
 from robot_annotate.episode.records import read_ending, read_header
 from robot_annotate.physics.outcome import propose_outcome
 from robot_annotate.tagging.fold import OUTCOME_VERBS, Facts, facts, operator_segments, standing
 
+_log = logging.getLogger(__name__)
 T = TypeVar("T")
-A = TypeVar("A", Event, Segment)
+A = TypeVar("A", bound=Event | Segment)
 _NOTES = (topics.EVENTS, topics.SEGMENTS, topics.TAGS, topics.INCIDENTS, topics.SETUP)
-_EDITED = ("edits", "_events", "_segments", "_tags", "_labels", "_facts", "events", "segments")
+_OF_THE_WHOLE = frozenset((topics.TAGS, topics.SETUP, topics.SETTLED, *topics.COMMANDS))
+"""A loss on these affects every part of an episode, whenever it happened."""
+_LINES_NAMED = 10
+_EDITED = ("_journal", "_events", "_segments", "_tags", "_labels", "_facts", "events", "segments")
+"""The cached properties that an edit outdates."""
 
 
 class Episode:
@@ -50,19 +57,22 @@ class Episode:
         path = self.bag.path
         self.path = path if path.is_dir() else path.parent
         self._files = [file for file in self.bag.files if isinstance(file, McapFile)]
-        self._warnings: list[str] = []
+        self._undecodable: dict[Damage, None] = {}
+        self._verified = False
         self._messages: dict[str, Messages] = {}
         self._journal_size = -1
-        stored, self._unsynced_tags = marker.read_marker(self.path)
-        header = read_header(self.bag) or stored
-        if header is None:
+        self._marked = marker.read_marker(self.path)
+        header = read_header(self.bag) or (self._marked and self._marked.header)
+        if not header:
             raise AnnotateError(
                 f"{path} is a bag, but not an episode; `robot-annotate replay` makes one of it"
                 + "".join(f". {warning}" for warning in self.bag.warnings)
             )
         self.header: Header = header
+        ending = read_ending(self.bag)
+        self._missing = missing_files(self.bag, ending, unfinished=self._marked is not None)
         end_ns = max(self.bag.end_ns, header.begin_ns)
-        self.ending: Ending = read_ending(self.bag) or Ending(end_ns=end_ns, reason="interrupted")
+        self.ending: Ending = ending or Ending(end_ns=end_ns, reason="interrupted")
 
     def __repr__(self) -> str:
         return f"Episode({str(self.path)!r})"
@@ -108,7 +118,7 @@ class Episode:
         try:
             return decode_settled(self._notes)
         except ValueError:
-            self._warnings.append("its settled events are damaged, so the live ones stand in")
+            self._note_undecodable(topics.SETTLED)
             return None
 
     @cached_property
@@ -124,7 +134,7 @@ class Episode:
     @cached_property
     def frames(self) -> Frames:
         """Every synced frame, pre-roll included, as arrays."""
-        return decode_frames(self.bag.batches(topics.FRAMES))
+        return decode_frames(_own(self.bag.batches(topics.FRAMES)))
 
     @property
     def labels(self) -> list[Label]:
@@ -201,8 +211,11 @@ class Episode:
     @cached_property
     def setup(self) -> Setup:
         """The effective config as it stood at the end, and what was unclear about it."""
-        with suppress(KeyError, ValueError):
-            return read_document(self._notes[topics.SETUP], Setup)
+        if topics.SETUP in self._notes:
+            try:
+                return read_document(self._notes[topics.SETUP], Setup)
+            except ValueError:
+                self._note_undecodable(topics.SETUP)
         return Setup(msgspec.convert(self.header.config, Config))
 
     @property
@@ -220,30 +233,64 @@ class Episode:
         """By arm, the event types that its signals could not show, each with the reason."""
         if self.settled:
             return self.settled.unobservable
-        for batch in (b for file in reversed(self._files) for b in file.last(topics.MODEL)):
-            with suppress(ValueError):
+        for batch in (b for file in reversed(self._files) for b in _own(file.last(topics.MODEL))):
+            try:
                 return {arm: model.unobservable for arm, model in read_models(batch).items()}
+            except ValueError:
+                self._note_undecodable(topics.MODEL)
         return {}
 
-    @cached_property
+    @property
     def edits(self) -> list[Edit]:
         """The whole journal, undone edits too."""
-        edits, unreadable = journal.read_edits(self.path)
-        if unreadable:
-            self._warnings.append(f"{journal.NAME}: {unreadable} damaged lines are left out")
-        return edits
+        return self._journal.edits
 
     @property
     def orphans(self) -> list[Change]:
-        """Edits whose target is gone, since a replay no longer found it."""
+        """Changes whose target does not exist."""
         return self._events.orphans + self._segments.orphans + self._tags.orphans
 
     @property
-    def warnings(self) -> list[str]:
-        """What is wrong with the files, as far as they have been read."""
+    def damage(self) -> list[Damage]:
+        """What is missing or wrong, as far as the files have been read. `verify` reads them all."""
         if marker.is_recording(self.path):
-            return ["it is still being recorded"]
-        return [*self.bag.warnings, *dict.fromkeys(self._warnings)]
+            return [Damage("recording", marker.NAME, "it is still being recorded")]
+        found = [*self.ending.damage, *self.file_damage]
+        if numbers := [str(number) for number in self._journal.damaged]:
+            lines = ", ".join(numbers[:_LINES_NAMED]) + (", ..." if numbers[_LINES_NAMED:] else "")
+            found.append(Damage("journal", journal.NAME, f"damaged lines are left out: {lines}"))
+        return list(dict.fromkeys(found))
+
+    @property
+    def file_damage(self) -> list[Damage]:
+        """The part of `damage` that is in the recording's own files as they are now."""
+        found = [*self.bag.damage, *self._missing, *self._undecodable]
+        if self._marked and self._marked.damaged_lines:
+            found.append(Damage("record", marker.NAME, "it is damaged, so commands may be lost"))
+        return found
+
+    @property
+    def warnings(self) -> list[str]:
+        """`damage`, as sentences with times since `start_ns`."""
+        return [damage.describe(self.start_ns) for damage in self.damage]
+
+    def verify(self) -> list[Damage]:
+        """All the damage that there is. The first call reads every byte and every checksum."""
+        if not self._verified:
+            for file in self._files:
+                file.verify()
+            self._messages.clear()  # they may have been located by an index that is damaged
+            self._verified = True
+        return self.damage
+
+    def damage_between(self, begin_ns: int, end_ns: int) -> list[Damage]:
+        """The losses that affect a part of the episode, after `verify`. Empty means it is whole."""
+        return [
+            damage
+            for damage in self.verify()
+            if damage.is_loss
+            and (damage.overlaps(begin_ns, end_ns) or not _OF_THE_WHOLE.isdisjoint(damage.topics))
+        ]
 
     def messages(self, topic: str) -> Messages:
         """One topic's messages, for random access."""
@@ -261,12 +308,12 @@ class Episode:
 
     def reread_edits(self) -> None:
         """Take in what others have edited since the journal was read."""
-        size = (
-            (self.path / journal.NAME).stat().st_size if (self.path / journal.NAME).exists() else 0
-        )
-        changed, self._journal_size = size != self._journal_size, size
-        for name in _EDITED if changed else ():
-            self.__dict__.pop(name, None)
+        path = self.path / journal.NAME
+        size = path.stat().st_size if path.exists() else 0
+        if size != self._journal_size:
+            self._journal_size = size
+            for name in _EDITED:
+                self.__dict__.pop(name, None)
 
     @cached_property
     def recorded_events(self) -> list[Event]:
@@ -278,8 +325,13 @@ class Episode:
     @cached_property
     def recorded_tags(self) -> list[Tag]:
         """Every accepted command of the take, before any edit or undo."""
-        tags = (*self._stored(topics.TAGS, Tag), *self._unsynced_tags)
+        tags = (*self.stored_tags, *(self._marked.tags if self._marked else ()))
         return list({tag.id: tag for tag in tags}.values())
+
+    @property
+    def stored_tags(self) -> list[Tag]:
+        """The commands that are in the MCAP files. After a crash, the marker may hold more."""
+        return self._stored(topics.TAGS, Tag)
 
     @property
     def recorded_segments(self) -> list[Segment]:
@@ -309,7 +361,17 @@ class Episode:
 
     @cached_property
     def _notes(self) -> dict[str, Batch]:
-        return {batch.topic.name: batch for batch in self.bag.batches(*_NOTES, *SETTLED_TOPICS)}
+        batches = _own(self.bag.batches(*_NOTES, *SETTLED_TOPICS))
+        return {batch.topic.name: batch for batch in batches}
+
+    @cached_property
+    def _journal(self) -> Journal:
+        return journal.read_journal(self.path)
+
+    def _note_undecodable(self, topic: str) -> None:
+        _log.debug("a message on %s of %s is damaged", topic, self.path, exc_info=True)
+        detail = "messages that cannot be decoded are left out"
+        self._undecodable[Damage("hole", "its annotations", detail, (topic,))] = None
 
     def _stored(self, topic: str, kind: type[T]) -> list[T]:
         values = []
@@ -318,7 +380,7 @@ class Episode:
                 try:
                     values.append(decode(topics.OWN_TYPES[topic], payload, kind, time))
                 except ValueError:
-                    self._warnings.append(f"damaged messages on {topic} are left out")
+                    self._note_undecodable(topic)
         return values
 
     def _edited(self, kind: str, originals: list[Any]) -> Edited[Any]:
@@ -344,10 +406,12 @@ class Episode:
     def recorded_labels(self) -> list[Label]:
         """The spatial labels that an export baked into the recording."""
         labels = []
-        for batch in self.bag.batches(topics.LABELS):
+        for batch in _own(self.bag.batches(topics.LABELS)):
             for row in range(len(batch.payloads)):
-                with suppress(ValueError):
+                try:
                     labels += read_document(batch, list[Label], row)
+                except ValueError:
+                    self._note_undecodable(topics.LABELS)
         return labels
 
     @cached_property
@@ -374,6 +438,11 @@ class Episode:
             parent=self.uuid,
             outcome=facts(own).outcome,
         )
+
+
+def _own(batches: list[Batch]) -> list[Batch]:
+    """Without those of a user's topic that merely has the name of one of the product's."""
+    return [batch for batch in batches if topics.is_own(batch.topic.name, batch.topic.type)]
 
 
 def open_episode(path: str | Path) -> Episode:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import zlib
 from typing import TypeVar
 
 import msgspec
@@ -12,6 +14,7 @@ from robot_annotate.bags.mcap_writer import McapWriter
 from robot_annotate.core.episode import FORMAT_VERSION, Ending, Header
 from robot_annotate.core.errors import AnnotateError
 
+_log = logging.getLogger(__name__)
 T = TypeVar("T")
 _HEADER = "robot_annotate"
 _ENDING = "robot_annotate_end"
@@ -19,36 +22,53 @@ _ENDING = "robot_annotate_end"
 
 def write_header(writer: McapWriter, header: Header) -> None:
     """Begin a file."""
-    text = msgspec.json.encode(header).decode()
-    writer.metadata(_HEADER, {"format_version": str(FORMAT_VERSION), "json": text})
+    _write(writer, _HEADER, header)
 
 
 def write_ending(writer: McapWriter, ending: Ending) -> None:
     """End the last file."""
-    writer.metadata(_ENDING, {"json": msgspec.json.encode(ending).decode()})
+    _write(writer, _ENDING, ending)
 
 
 def read_header(bag: Bag) -> Header | None:
-    """None if the bag is not an episode."""
+    """None if the bag is not an episode, or if no file has a header that is whole."""
     return _read(bag, _HEADER, Header)
 
 
 def read_ending(bag: Bag) -> Ending | None:
-    """None if the episode was never finished."""
+    """None if the episode was never finished, or if its ending is lost."""
     return _read(bag, _ENDING, Ending)
+
+
+def _write(writer: McapWriter, name: str, value: Header | Ending) -> None:
+    # MCAP gives metadata records no checksum of their own.
+    text = msgspec.json.encode(value).decode()
+    fields = {"format_version": str(FORMAT_VERSION), "json": text, "crc32": _checksum(text)}
+    writer.metadata(name, fields)
+
+
+def _checksum(text: str) -> str:
+    return f"{zlib.crc32(text.encode()):08x}"
 
 
 def _read(bag: Bag, name: str, kind: type[T]) -> T | None:
     for file in bag.files:
-        if isinstance(file, McapFile) and (record := file.index.metadata.get(name)):
-            version = record.get("format_version", str(FORMAT_VERSION))
-            if version != str(FORMAT_VERSION):
-                raise AnnotateError(
-                    f"{bag.path} is in episode format {version}, but this release reads format "
-                    f"{FORMAT_VERSION}: upgrade robot_annotate"
-                )
+        if isinstance(file, McapFile) and name in file.index.metadata:
             try:
-                return msgspec.json.decode(record.get("json", ""), type=kind)
+                return _decode(bag, file.index.metadata[name], kind)
             except ValueError:
-                file.warn(f"its {name} record is damaged")
+                _log.debug("the %s record of %s is damaged", name, file.path, exc_info=True)
+                file.report("record", f"its {name} record is damaged")
     return None
+
+
+def _decode(bag: Bag, record: dict[str, str], kind: type[T]) -> T:
+    version, text = int(record.get("format_version", "1")), record.get("json", "")
+    if version > FORMAT_VERSION:
+        raise AnnotateError(
+            f"{bag.path} is in episode format {version}, but this release reads formats up to "
+            f"{FORMAT_VERSION}: upgrade robot_annotate"
+        )
+    if (version > 1 or "crc32" in record) and record.get("crc32") != _checksum(text):
+        raise ValueError("its checksum fails")
+    return msgspec.json.decode(text, type=kind)

@@ -15,20 +15,18 @@ from robot_annotate.pipeline import Pipeline
 _log = logging.getLogger(__name__)
 
 
-def settle(episode: Episode, end_ns: int | None = None) -> Settled:
+def settle(episode: Episode, end_ns: int | None = None, config: Config | None = None) -> Settled:
     """Run a fresh pipeline over an episode's signals, and give its conclusions with hindsight.
 
     The episode may still be open for writing; then pass the take's `end_ns`. Images and clouds
     are not read, and nothing is written. Whatever the pipeline raises is passed on.
     """
-    bag, config = episode.bag, episode.config
+    bag, config = episode.bag, config or episode.config
     end_ns = episode.end_ns if end_ns is None else end_ns
     signals = {
         name: topic
         for name, topic in bag.topics.items()
-        if bag.counts[name]
-        and not topics.is_own(name, topic.type)
-        and topic.type not in (*topics.CAMERA_TYPES, *topics.LIDAR_TYPES)
+        if bag.counts[name] and not topics.is_own(name, topic.type) and not topic.large
     }
     pipeline = Pipeline(config, resume=initial_models(episode, config))
     for topic in signals.values():
@@ -51,7 +49,9 @@ def initial_models(episode: Episode, config: Config) -> dict[str, ArmModel]:
     try:
         models = read_models(stored.batch(0))
     except ValueError:
-        _log.debug("the first model of %s is damaged, so it is learned anew", episode, exc_info=True)
+        _log.debug(
+            "the first model of %s is damaged, so it is learned anew", episode, exc_info=True
+        )
         return {}
     before = episode.config.arms
     return {

@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from robot_annotate.bags.bag_metadata import FileSummary, write_metadata
 from robot_annotate.bags.mcap_writer import McapWriter
 from robot_annotate.core import topics
@@ -20,15 +22,13 @@ from robot_annotate.episode.records import write_ending, write_header
 _SLICE_NS = 800 * MILLISECOND
 """No chunk spans more, so a cut through one loses less than a second."""
 _CHUNK_BYTES = 4 << 20
-_LARGE_BYTES = 16 << 10
-_LARGE_TYPES = (*topics.CAMERA_TYPES, topics.POINT_CLOUD)
 _BULKY_NOTES = (topics.FRAMES, topics.MODEL, topics.LABELS)
 
 
 class EpisodeWriter:
     """Annotations, frames, signals and each camera get chunks of their own.
 
-    A reader can so take what it needs without reading the images.
+    That lets a reader take what it needs without reading the images.
     """
 
     def __init__(self, folder: Path, header: Header, options: RecordingConfig) -> None:
@@ -59,10 +59,14 @@ class EpisodeWriter:
         self._close_retired()
         return copies
 
-    def finish(self, ending: Ending | None) -> None:
-        """Index the last file, and describe the folder as a rosbag2 bag."""
+    def finish(self, ending: Ending | None, other_files: int = 0) -> None:
+        """Index the last file, and describe the folder as a rosbag2 bag.
+
+        `other_files` counts the episode's files that this writer did not write.
+        """
         if ending:
-            write_ending(self._file, ending)
+            files = other_files + len(self._finished) + 1
+            write_ending(self._file, replace(ending, files=files))
         self._finish_file()
         write_metadata(self.folder, self._finished)
 
@@ -93,24 +97,29 @@ class EpisodeWriter:
 
     def _write_slice(self, batches: Sequence[Batch]) -> None:
         self._latched.update(batches)
-        notes, frames, signals, large = lanes = tuple[list[Batch], ...](([], [], [], []))
+        notes: list[Batch] = []
+        bulky_notes: list[Batch] = []
+        signals: list[Batch] = []
+        large: list[Batch] = []
         for batch in batches:
-            name = batch.topic.name
-            if name.startswith(topics.PREFIX):
-                (frames if name in _BULKY_NOTES else notes).append(batch)
-            elif batch.topic.type in _LARGE_TYPES or len(batch.payloads[0]) > _LARGE_BYTES:
+            if batch.topic.name in _BULKY_NOTES:
+                bulky_notes.append(batch)
+            elif batch.topic.name in topics.OWN_TYPES:
+                notes.append(batch)
+            elif batch.large:
                 large.append(batch)
             else:
                 signals.append(batch)
-        for lane in lanes[:3]:
+        for lane in (notes, bulky_notes, signals):
             if lane:
                 self._file.chunk(lane)
-        # A checksum of the images would cost more than writing them.
-        for part in (part for batch in large for part in _chunked(batch)):
-            self._file.chunk([part], checksum=False)
+        for batch in large:
+            for part in _chunked(batch):
+                self._file.chunk([part])
 
 
 def _chunked(batch: Batch) -> Iterator[Batch]:
+    """Parts of about `_CHUNK_BYTES`, or of one message if that is larger."""
     count = max(_CHUNK_BYTES // max(*map(len, batch.payloads), 1), 1)
     for at in range(0, len(batch.payloads), count):
         yield Batch(

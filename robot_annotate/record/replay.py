@@ -22,14 +22,17 @@ from robot_annotate.codec.own_messages import decode_batch, encode_batch
 from robot_annotate.core import topics
 from robot_annotate.core.annotations import Tag
 from robot_annotate.core.config import Config
-from robot_annotate.core.episode import DISCARDED, Header
+from robot_annotate.core.damage import Damage
+from robot_annotate.core.episode import DISCARDED, Ending, Header
 from robot_annotate.core.errors import AnnotateError
 from robot_annotate.core.messages import Arrivals, Batch, Topic
 from robot_annotate.core.ontology import load_ontology
 from robot_annotate.core.plan import load_plan
+from robot_annotate.core.release import code_digest
 from robot_annotate.core.status import Command
 from robot_annotate.core.time import SECOND
-from robot_annotate.episode import journal
+from robot_annotate.episode import journal, marker
+from robot_annotate.episode.carry_edits import carry_edits
 from robot_annotate.episode.reader import Episode
 from robot_annotate.episode.records import read_header
 from robot_annotate.episode.settle import initial_models
@@ -77,8 +80,12 @@ def replay_bag(
     suffix = f"_{key[:8]}"
     done = [*output.glob(f"*{suffix}"), *output.glob(f"{DISCARDED}/*{suffix}")]
     if any(episode.name.endswith(f"_0001{suffix}") for episode in done):
-        return Replayed(sorted(done, key=lambda episode: episode.name), already_done=True)
+        done.sort(key=lambda episode: episode.name)
+        stored = [damage for folder in done for damage in Episode(folder).damage]
+        return Replayed(done, _warnings(bag, stored), already_done=True)
     parent = Episode(bag) if read_header(bag) else None
+    if marker.is_recording(bag.path if bag.path.is_dir() else bag.path.parent):
+        raise AnnotateError(f"{path} is still being recorded")
     if config:
         refuse_wrong_names(bag, config)
     try:
@@ -93,14 +100,29 @@ def replay_bag(
             episodes = [_publish(folder, Path(scratch), output) for folder in reversed(folders)]
     except OSError as error:
         raise AnnotateError(f"cannot use {error.filename or output}: {error.strerror}") from None
-    return Replayed(episodes[::-1], [*bag.warnings, *run.warnings])
+    return Replayed(
+        episodes[::-1], [*_warnings(bag, parent.damage if parent else []), *run.warnings]
+    )
+
+
+def _warnings(bag: Bag, other_damage: list[Damage]) -> list[str]:
+    damage = dict.fromkeys((*bag.damage, *other_damage))
+    warnings = [each.describe(bag.start_ns) for each in damage]
+    if undefined := [n for n, topic in bag.topics.items() if bag.counts[n] and not topic.schema]:
+        names = ", ".join(undefined)
+        warnings.append(
+            f"these topics are copied, but have no definition to decode them by: {names}"
+        )
+    return warnings
 
 
 def _fingerprint(bag: Bag, config: Config | None) -> str:
     sources = [*bag.sources, *(bag.path.glob(journal.NAME) if bag.path.is_dir() else ())]
     files = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in sources]
     words = (load_ontology(config.ontology), load_plan(config.plan)) if config else ()
-    return hashlib.sha256(ascii((files, msgspec.json.encode((config, words)))).encode()).hexdigest()
+    return hashlib.sha256(
+        ascii((code_digest(), files, msgspec.json.encode((config, words)))).encode()
+    ).hexdigest()
 
 
 def _publish(folder: Path, scratch: Path, output: Path) -> Path:
@@ -154,8 +176,8 @@ class _Run:
             if sink.error:
                 raise AnnotateError(sink.error)
         folders = [sink.folder for sink in self._sinks if sink.folder]
-        if self._parent and (self._parent.path / journal.NAME).exists():
-            shutil.copyfile(self._parent.path / journal.NAME, folders[0] / journal.NAME)
+        if self._parent:
+            carry_edits(self._parent, Episode(folders[0]))
         return folders
 
     def _is_derived(self, topic: Topic) -> bool:
@@ -205,6 +227,17 @@ class _Run:
         recording.write(kept)
         recording.take.tags += tags
         recording.tag(tags)
+
+    def _with_damage(self, header: Header, ending: Ending) -> Ending:
+        """The ending of a take, with what its source lacks. Reading is ahead, so all is known."""
+        found = self._parent.damage if self._parent else self._bag.damage
+        lasting = [
+            damage
+            for damage in found
+            if damage.kind not in ("index", "journal")
+            and (self._parent or damage.overlaps(header.begin_ns, ending.end_ns))
+        ]
+        return replace(ending, damage=lasting)
 
     def _name(self, header: Header) -> tuple[Header, list[str]]:
         number = len(self._sinks) + 1

@@ -28,7 +28,7 @@ def test_a_cut_at_any_byte_loses_less_than_a_second(episode, tmp_path):
         bag = Bag(tmp_path / "cut.mcap")
         read = [payload for batch in bag.batches("/wrench") for payload in batch.payloads]
         assert read == WRENCHES[: (ends <= size).sum()]
-        assert "truncated" in bag.warnings[0]
+        assert bag.damage[0].kind in ("truncated", "index")
 
 
 @pytest.mark.parametrize("share", [0.4, 0.7, 0.9999])
@@ -41,7 +41,7 @@ def test_recovery_indexes_marks_and_keeps_the_original(episode, share):
     assert (episode / "episode_0.mcap.damaged").read_bytes() == cut
     assert stored(episode)["/wrench"] == [payload for payload in WRENCHES if payload in cut]
     (facts,) = json_lines("info", episode)
-    assert facts["interrupted"] and not facts["warnings"]
+    assert facts["interrupted"] == (share < 0.99) and facts["settled"] and not facts["warnings"]
     assert "0 of 1" in cli("recover", episode.parent).stdout
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from robot_annotate.core.findings import LEVELS, Finding, Level
-from robot_annotate.dataset.checks import labels, physics, spatial, streams
+from robot_annotate.dataset.checks import files, labels, physics, spatial, streams
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.episode.reader import Episode
 
@@ -17,13 +17,13 @@ def check_episode(path: str | Path) -> list[Finding]:
     What lies wholly in a part that was trimmed away is left out.
     """
     episode = Episode(path)
+    episode.verify()
     scene, clips = Scene(episode), episode.clips
     found = [
         *streams.check(scene),
         *labels.check(episode),
         *physics.check(episode),
         *spatial.check(scene),
-        *(Finding("fail", "files", w, "run `robot-annotate recover`") for w in episode.warnings),
     ]
     kept = [
         finding
@@ -31,6 +31,7 @@ def check_episode(path: str | Path) -> list[Finding]:
         if finding.start_ns is None
         or any(finding.start_ns < c.end_ns and (finding.end_ns or 0) > c.start_ns for c in clips)
     ]
+    kept += files.check(episode)  # last, since the other checks may come upon damage
     for finding in kept:
         if finding.start_ns is None:
             finding.start_ns, finding.end_ns = episode.start_ns, episode.end_ns

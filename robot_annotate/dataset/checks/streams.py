@@ -34,6 +34,7 @@ _REPORTED = {
     "undecodable": "find the publisher that sends them",
     "sources": "record it again, with one publisher for each joint",
     "fault": "report it, and replay the episode once it is fixed",
+    "left_out": "if you need that topic, name it under recording.include",
     "lost": "run `robot-annotate doctor` on the robot",
     "overflow": "record to a faster disk",
 }
