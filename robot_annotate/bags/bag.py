@@ -18,13 +18,14 @@ from robot_annotate.bags import bag_metadata
 from robot_annotate.bags.bag_file import BagFile, Run
 from robot_annotate.bags.folders import is_storage, numbered, storage_names
 from robot_annotate.bags.mcap_file import McapFile
-from robot_annotate.bags.mcap_layout import MAGIC
+from robot_annotate.bags.mcap_layout import EPISODE_RECORD, MAGIC
 from robot_annotate.bags.stray_times import is_compact, plausible_range
 from robot_annotate.core.damage import Damage
 from robot_annotate.core.errors import AnnotateError, printable
 from robot_annotate.core.messages import Arrivals, Batch, Payload, Topic, merged, within
 from robot_annotate.core.paths import require_path
 from robot_annotate.core.time import NEVER, SECOND
+from robot_annotate.core.topics import VIDEO_TYPES
 
 _log = logging.getLogger(__name__)
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
@@ -62,6 +63,7 @@ class Bag:
         _confine_strays(filled)
         self.start_ns = min((file.start_ns for file in filled), default=0)
         self.end_ns = max((file.end_ns + 1 for file in filled), default=0)
+        self._repeated_until = _repeated_video(self.files)
         if path.is_dir():
             self._compare_with(claims)
 
@@ -106,7 +108,9 @@ class Bag:
 
     def _runs(self, file: BagFile, wanted: Container[str]) -> Iterator[Run]:
         yield file.start_ns, []  # so that a merge opens the file only when it is due
-        for floor_ns, batches in file.runs(wanted):
+        repeated_until = self._repeated_until.get(file.path, {})
+        for floor_ns, stored in file.runs(wanted):
+            batches = _without_repeats(stored, repeated_until) if repeated_until else stored
             # The first message shows that they are compressed even if metadata.yaml is lost.
             if batches and (self._compressed or batches[0].payloads[0][:4] == _ZSTD_MAGIC):
                 yield floor_ns, [part for batch in batches for part in _decompressed(batch, file)]
@@ -200,6 +204,24 @@ def _confine_strays(files: list[BagFile]) -> None:
         for file in files:
             if not first_ns <= file.start_ns <= file.end_ns <= last_ns:
                 file.confine(first_ns, last_ns)
+
+
+def _repeated_video(files: list[BagFile]) -> dict[Path, dict[str, int]]:
+    """For each later file of an episode, the time of each video's last packet in earlier files.
+
+    So that it decodes alone, such a file repeats the packets since the last keyframe.
+    """
+    repeated: dict[Path, dict[str, int]] = {}
+    last: dict[str, int] = {}
+    for earlier, later in pairwise(files):
+        if isinstance(earlier, McapFile) and EPISODE_RECORD in earlier.index.metadata:
+            repeated[later.path] = last = last | earlier.last_times(VIDEO_TYPES)
+    return repeated
+
+
+def _without_repeats(batches: list[Batch], until_ns: dict[str, int]) -> list[Batch]:
+    parts = (batch.between(until_ns.get(batch.topic.name, -1) + 1, NEVER) for batch in batches)
+    return [part for part in parts if part.payloads]
 
 
 def _skipped_numbers(names: list[str]) -> list[str]:

@@ -129,6 +129,15 @@ class McapFile(BagFile):
                 return batches
         return []
 
+    def last_times(self, types: Container[str]) -> dict[str, int]:
+        """For each topic of these types, when the last chunk that lists it ends."""
+        own = {number: topic.name for number, topic in self._topics.items() if topic.type in types}
+        last: dict[str, int] = {}
+        for chunk in self.index.chunks:
+            for number in own.keys() & chunk.indexes.keys():
+                last[own[number]] = max(last.get(own[number], 0), chunk.end_ns)
+        return last
+
     def locate(self, topic: str) -> Times:
         """A row for each message of a topic: receive time, chunk number, offset in the chunk."""
         channels = self._channels_of(topic)

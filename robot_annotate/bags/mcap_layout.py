@@ -22,5 +22,7 @@ MESSAGE = np.dtype(
 """A message record up to its payload."""
 MESSAGE_INDEX = struct.Struct("<BQHI")
 """Opcode, length, channel, and the bytes of (log time, offset) pairs that follow."""
+EPISODE_RECORD = "robot_annotate"
+"""The metadata record that every file of an episode begins with."""
 QOS_KEY = "offered_qos_profiles"
 HASH_KEY = "topic_type_hash"

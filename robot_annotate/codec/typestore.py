@@ -28,22 +28,30 @@ _log = logging.getLogger(__name__)
 _EARLIER_DISTROS = (Stores.ROS2_HUMBLE, Stores.ROS2_FOXY)
 _HEADER = "std_msgs/Header header"
 _RESULTS = "ObjectHypothesisWithPose[] results"
-_VISION_MSGS = {
-    "Point2D": ("float64 x", "float64 y"),
-    "Pose2D": ("Point2D position", "float64 theta"),
-    "BoundingBox2D": ("Pose2D center", "float64 size_x", "float64 size_y"),
-    "BoundingBox3D": ("geometry_msgs/Pose center", "geometry_msgs/Vector3 size"),
-    "ObjectHypothesis": ("string class_id", "float64 score"),
-    "ObjectHypothesisWithPose": (
+_OTHER_PACKAGES = {
+    "vision_msgs/msg/Point2D": ("float64 x", "float64 y"),
+    "vision_msgs/msg/Pose2D": ("Point2D position", "float64 theta"),
+    "vision_msgs/msg/BoundingBox2D": ("Pose2D center", "float64 size_x", "float64 size_y"),
+    "vision_msgs/msg/BoundingBox3D": ("geometry_msgs/Pose center", "geometry_msgs/Vector3 size"),
+    "vision_msgs/msg/ObjectHypothesis": ("string class_id", "float64 score"),
+    "vision_msgs/msg/ObjectHypothesisWithPose": (
         "ObjectHypothesis hypothesis",
         "geometry_msgs/PoseWithCovariance pose",
     ),
-    "Detection2D": (_HEADER, _RESULTS, "BoundingBox2D bbox", "string id"),
-    "Detection3D": (_HEADER, _RESULTS, "BoundingBox3D bbox", "string id"),
-    "Detection2DArray": (_HEADER, "Detection2D[] detections"),
-    "Detection3DArray": (_HEADER, "Detection3D[] detections"),
+    "vision_msgs/msg/Detection2D": (_HEADER, _RESULTS, "BoundingBox2D bbox", "string id"),
+    "vision_msgs/msg/Detection3D": (_HEADER, _RESULTS, "BoundingBox3D bbox", "string id"),
+    "vision_msgs/msg/Detection2DArray": (_HEADER, "Detection2D[] detections"),
+    "vision_msgs/msg/Detection3DArray": (_HEADER, "Detection3D[] detections"),
+    topics.COMPRESSED_VIDEO: (
+        *("builtin_interfaces/Time timestamp", "string frame_id"),
+        *("uint8[] data", "string format"),
+    ),
+    topics.FFMPEG_PACKET: (
+        *(_HEADER, "int32 width", "int32 height", "string encoding"),
+        *("uint64 pts", "uint8 flags", "bool is_bigendian", "uint8[] data"),
+    ),
 }
-"""The fields of vision_msgs 4, from Humble on. Bags from before Iron hold no definitions."""
+"""Types that the product reads and rosbags lacks. Bags from before Iron hold no definitions."""
 _CONTAINERS = (Nodetype.ARRAY, Nodetype.SEQUENCE)
 _IDL_SECTION = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)
 
@@ -62,7 +70,7 @@ def typestore() -> Typestore:
 @cache
 def describe(name: str, message_type: str, offered_qos: tuple[Qos, ...] = ()) -> Topic:
     """A topic with its type's definition, if that is one of the known ones."""
-    store = _vision_store() if message_type.startswith("vision_msgs/") else typestore()
+    store = _known_store(message_type)
     if message_type not in store.fielddefs:
         return Topic(name, message_type, offered_qos=offered_qos)
     schema, _ = store.generate_msgdef(message_type, ros_version=2)
@@ -108,13 +116,17 @@ def _distro_store(distro: Stores) -> Typestore:
     return get_typestore(distro)
 
 
+def _known_store(message_type: str) -> Typestore:
+    return _other_packages() if message_type in _OTHER_PACKAGES else typestore()
+
+
 @cache
-def _vision_store() -> Typestore:
+def _other_packages() -> Typestore:
     """Apart from `typestore`, so that only those who need these types pay for parsing them."""
     store = get_typestore(Stores.ROS2_JAZZY)
     types = {}
-    for name, fields in _VISION_MSGS.items():
-        types.update(get_types_from_msg("\n".join(fields), f"vision_msgs/msg/{name}"))
+    for name, fields in _OTHER_PACKAGES.items():
+        types.update(get_types_from_msg("\n".join(fields), name))
     store.register(types)
     return store
 
@@ -122,10 +134,8 @@ def _vision_store() -> Typestore:
 @cache
 def _store_for(message_type: str, schema: str, encoding: str) -> Typestore:
     # The sensor types are the same in every distro, and parsing a definition takes milliseconds.
-    if message_type in topics.SENSOR_TYPES:
-        return typestore()
-    if not schema:
-        return _vision_store() if message_type.startswith("vision_msgs/") else typestore()
+    if not schema or (message_type in topics.SENSOR_TYPES and message_type not in _OTHER_PACKAGES):
+        return _known_store(message_type)
     if encoding == "ros2idl":
         types = {}
         for section in filter(str.strip, _IDL_SECTION.split(schema)):

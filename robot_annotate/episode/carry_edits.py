@@ -22,7 +22,7 @@ from robot_annotate.episode import journal
 from robot_annotate.episode.journal import Edited, added, in_force, target_of
 from robot_annotate.episode.reader import Episode
 
-A = TypeVar("A", Event, Segment)
+A = TypeVar("A", bound=Event | Segment)
 _REPLAY = "replay"
 """The author, and the id, of the edit that a replay adds."""
 _FURTHEST_NS = SECOND
@@ -70,12 +70,12 @@ class _Carried(Generic[A]):
         edits: Sequence[Edit],
     ) -> None:
         self._kind: Literal["event", "segment"] = kind
-        earlier: list[A] = [
+        earlier = [
             msgspec.convert(c.value, journal.KINDS[kind]) for c in restored if c.kind == kind
         ]
         self._old: dict[str, A] = {item.id: item for item in (*old, *earlier)}
         self._new: list[A] = list(new)
-        self._edited: Edited[A] = Edited(kind, self._old.values(), in_force(edits))
+        self._edited: Edited[Any] = Edited[Any](kind, self._old.values(), in_force(edits))
         self._partners: dict[str, A] = _pair(list(self._old.values()), self._new)
         targets = (c.target for edit in in_force(edits) for c in edit.changes if c.kind == kind)
         self._changed = {self._old_id(target) for target in targets if target}
@@ -94,7 +94,7 @@ class _Carried(Generic[A]):
 
     def preparations(self) -> list[Change]:
         """Add what people changed that was not found again; delete what only repeats their work."""
-        kept: list[A] = [
+        kept = [
             item
             for key, item in self._old.items()
             if key in self._changed and key not in self._partners
@@ -106,7 +106,7 @@ class _Carried(Generic[A]):
         paired = {item.id for item in self._partners.values()}
         unpaired = [item for item in self._new if item.id not in paired]
         repeats = _pair(by_people, unpaired).items()
-        deletions: list[Change] = [
+        deletions = [
             Change("delete", self._kind, target_of(item)) for key, item in repeats if item.id != key
         ]
         return [*deletions, *map(added, kept)]

@@ -10,19 +10,19 @@ import msgspec
 
 from robot_annotate.bags.bag import Bag
 from robot_annotate.bags.mcap_file import McapFile
+from robot_annotate.bags.mcap_layout import EPISODE_RECORD
 from robot_annotate.bags.mcap_writer import McapWriter
 from robot_annotate.core.episode import FORMAT_VERSION, Ending, Header
 from robot_annotate.core.errors import AnnotateError
 
 _log = logging.getLogger(__name__)
 T = TypeVar("T")
-_HEADER = "robot_annotate"
 _ENDING = "robot_annotate_end"
 
 
 def write_header(writer: McapWriter, header: Header) -> None:
     """Begin a file."""
-    _write(writer, _HEADER, header)
+    _write(writer, EPISODE_RECORD, header)
 
 
 def write_ending(writer: McapWriter, ending: Ending) -> None:
@@ -32,7 +32,7 @@ def write_ending(writer: McapWriter, ending: Ending) -> None:
 
 def read_header(bag: Bag) -> Header | None:
     """None if the bag is not an episode, or if no file has a header that is whole."""
-    return _read(bag, _HEADER, Header)
+    return _read(bag, EPISODE_RECORD, Header)
 
 
 def read_ending(bag: Bag) -> Ending | None:
