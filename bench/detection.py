@@ -1,159 +1,159 @@
-"""Score the detectors on simulated episodes and real recordings, beside a tuned threshold.
+"""Score the detectors on real recordings and on simulated episodes.
 
-Run `python -m bench.detection` from the repository's root.
+Run `python -m bench.detection` from the repository's root. docs/simulator.md defines each measure.
 """
 
 from __future__ import annotations
 
 import argparse
-import hashlib
-import json
-import shutil
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from tqdm import tqdm
 
-import robot_annotate
-from bench import threshold_baseline
-from bench.scoring import TOLERANCE_MS, Record, Score, failed_windows
-from robot_annotate.core.annotations import PRIMITIVE
+from bench import real, simulated
+from bench.scoring import CONFIDENT, TOLERANCE_MS, Outcomes, Score, Share
 from sim.__main__ import seed_range
-from sim.episode import write_episode
 
-ROOT = Path(__file__).resolve().parents[1]
-REAL_RECORDINGS = ROOT.parent / "shared/data/robots"
-DEVELOPMENT_SEEDS = range(60)
-HELD_OUT_SEEDS = "10000-10199"
-GRIPPER_EVENTS = ("grasp", "grasp_miss", "release", "slip", "drop")
+HELD_OUT_SEEDS = "10000-10239"
+DEFAULT_CACHE = Path(__file__).resolve().parents[1] / "build/simulated"
+SOURCE_TARGETS = {"franka_board": "≥ 0.75"}
+"""The windows of these sources are less certain, so less is asked of them."""
 
 
-class Cache:
-    """Simulated episodes on disk, kept for as long as the code that makes them is unchanged."""
-
-    def __init__(self, root: Path) -> None:
-        sources = [*sorted((ROOT / "sim").glob("*.*")), Path(threshold_baseline.__file__)]
-        digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources))
-        self.root = root / digest.hexdigest()[:12]
-
-    def episode(self, seed: int) -> tuple[Path, Record]:
-        """The folder and truth of a seed, simulated now if need be."""
-        folder = self.root / str(seed)
-        if not (folder / "truth.json").exists():  # written last
-            shutil.rmtree(folder, ignore_errors=True)
-            write_episode(folder, seed)
-        return folder, json.loads((folder / "truth.json").read_text())
-
-    def thresholds(self) -> threshold_baseline.Thresholds:
-        """The baseline's thresholds, tuned on the development seeds."""
-        path = self.root / "thresholds.json"
-        if not path.exists():
-            seeds = tqdm(DEVELOPMENT_SEEDS, "tuning the baseline", disable=None, leave=False)
-            episodes = map(self.episode, seeds)
-            pairs = [(threshold_baseline.Signals.read(folder), truth) for folder, truth in episodes]
-            path.write_bytes(msgspec.json.encode(threshold_baseline.tune(pairs)))
-        return msgspec.json.decode(path.read_bytes(), type=threshold_baseline.Thresholds)
+def _row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|")
 
 
-def annotate(folder: Path) -> tuple[list[Record], list[Record]]:
-    """The events and primitives that a replay of `folder`/bag finds."""
-    config = folder / "config.yaml"
-    with tempfile.TemporaryDirectory() as output:
-        (path,) = robot_annotate.replay(
-            folder / "bag", Path(output), config=config if config.exists() else None
-        )
-        episode = robot_annotate.open_episode(path)
-        primitives = [segment for segment in episode.segments if segment.tier == PRIMITIVE]
-        return msgspec.to_builtins(list(episode.events)), msgspec.to_builtins(primitives)
+def _heading(title: str, *columns: str) -> None:
+    print(f"\n{title}\n")
+    _row(*columns)
+    print("|---" * len(columns) + "|")
 
 
-def _percentile(values: list[float], percent: float) -> float:
-    return float(np.percentile(values, percent)) if values else float("nan")
+def _number(value: float, digits: int = 3) -> str:
+    return "-" if np.isnan(value) else f"{value:.{digits}f}"
 
 
-def print_table(product: Score, baseline: Score) -> None:
-    """Every measure for both detectors, with its target."""
+def _percentiles(values: Sequence[float], *percents: float) -> str:
+    if not values:
+        return "-"
+    shown = ", ".join(f"{value:.1f}" for value in np.percentile(values, percents))
+    return f"{shown} (n = {len(values)})"
 
-    def row(name: str, measure: Callable[[Score], float], target: str, digits: int = 1) -> None:
-        cells = (
-            f"{measure(score):.{digits}f}".replace("nan", "-") for score in (product, baseline)
-        )
-        print(f"| {name} | {' | '.join(cells)} | {target} |")
 
-    def gripper_delays(score: Score) -> list[float]:
-        return [delay for kind in GRIPPER_EVENTS for delay in score.delay_ms[kind]]
+def print_real(scores: Mapping[str, real.SourceScore]) -> None:
+    """Print the tables for the real sources."""
+    columns = ("Source", "Takes", "Settled F1", "Live F1", "Wrong outcomes", "Target, settled")
+    _heading("Real recordings", *columns)
+    for name, score in scores.items():
+        f1s = (_number(score.settled.f1), _number(score.live.f1))
+        target = SOURCE_TARGETS.get(name, "≥ 0.90")
+        _row(f"`{name}`", score.takes, *f1s, score.outcomes.wrong, target)
+    sources = scores.values()
+    outcomes = sum((score.outcomes for score in sources), Outcomes())
+    _heading("All real sources", "Measure", "Settled", "Live", "Target")
+    passes = ([score.settled for score in sources], [score.live for score in sources])
+    means = (_number(np.mean([score.f1 for score in each])) for each in passes)
+    _row("mean F1 of the sources", *means, "≥ 0.95; ≥ 0.85")
+    confident = (sum((score.confident for score in each), Share()) for each in passes)
+    _row(f"events at confidence {CONFIDENT} or more that are right", *confident, "≥ 90%")
+    _row("wrong outcomes, of those proposed", outcomes.wrong, "", "≤ 5%")
+    _row("takes with a gripper that get an outcome", outcomes.coverage, "", "≥ 85%")
 
-    def onset_errors(score: Score) -> list[float]:
-        return [abs(error) for error in score.error_ms["contact_start"]]
 
-    print("| Measure | robot_annotate | Tuned threshold | Target |\n|---|---|---|---|")
-    row("macro F1", lambda s: s.macro_f1, "≥ 0.95", 3)
+def print_simulated(title: str, score: simulated.SimulatedScore, settling_s: float) -> None:
+    """Print the table for the simulated episodes."""
+    _heading(title, "Measure", "Settled", "Live", "Tuned threshold", "Target")
+    passes = (score.settled, score.live)
+
+    def compared(name: str, cell: Callable[[Score], str], target: str) -> None:
+        baseline = cell(score.baseline) if score.baseline.events else ""
+        _row(name, *map(cell, passes), baseline, target)
+
+    compared("macro F1", lambda one: _number(one.macro_f1), "≥ 0.97; ≥ 0.90")
     for kind in TOLERANCE_MS:
-        name = f"F1 of `{kind}` ({product.events[kind].true} true)"
-        row(name, lambda s, kind=kind: s.events[kind].f1, "≥ 0.85", 3)
-    name = f"false contacts per 30 min ({product.free_motion_s / 60:.0f} min of free motion)"
-    row(name, lambda s: s.false_contacts_per_30_min, "≤ 1")
-    row("contact onset error, median ms", lambda s: _percentile(onset_errors(s), 50), "≤ 5")
-    for name, percent, target in (("median", 50, "≤ 20"), ("95%", 95, "≤ 60")):
-        row(
-            f"`contact_start` decided after, {name} ms",
-            lambda s, percent=percent: _percentile(s.delay_ms["contact_start"], percent),
-            target,
-        )
-    row(
-        "gripper events decided after, 95% ms",
-        lambda s: _percentile(gripper_delays(s), 95),
-        "≤ 300",
-    )
-    row(
-        "primitives, segment F1@50",
-        lambda s: s.segments.f1 if s.segments.found else float("nan"),
-        "≥ 0.90",
-        3,
-    )
+        name = f"F1 of `{kind}` ({score.settled.events[kind].true} true)"
+        compared(name, lambda one, kind=kind: _number(one.events[kind].f1), "≥ 0.85 settled")
+    name = f"false contacts in 30 min ({score.settled.free_motion_s / 60:.0f} min of free motion)"
+    compared(name, lambda one: _number(one.false_contacts_per_30_min, 1), "≤ 1")
+    name = "contact onset error, median ms"
+    compared(name, lambda one: _percentiles(list(map(abs, one.error_ms["contact_start"])), 50), "")
+    for name, stock in (
+        ("contact decided after its true onset, 20 Hz TF and a URDF: median, 95% ms", score.stock),
+        ("the same, where the wrench does not lag", score.stock_without_lag),
+    ):
+        _row(name, "", _percentiles(stock.delay_ms["contact_start"], 50, 95), "", "≤ 20, ≤ 60")
+    kinds = [kind for kind in TOLERANCE_MS if not kind.startswith("contact")]
+    delays = [delay for kind in kinds for delay in score.live.delay_ms[kind]]
+    _row("gripper events decided after: median, 95% ms", "", _percentiles(delays, 50, 95), "", "")
+    points = (_percentiles(one.point_error_mm, 50, 95) for one in passes)
+    _row("contact point error: median, 95% mm", *points, "", "≤ 10 at 95%")
+    confident = (one.confident for one in passes)
+    _row(f"events at confidence {CONFIDENT} or more that are right", *confident, "", "")
+    _row("primitives, segment F1@50", _number(score.settled.segments.f1), "", "", "≥ 0.90")
+    _row("wrong outcomes, of those proposed", score.outcomes.wrong, "", "", "≤ 5%")
+    _row("takes with an object that get an outcome", score.outcomes.coverage, "", "", "≥ 85%")
+    _row("CPU time to settle a minute's take, s", _number(settling_s), "", "", "≤ 1")
 
 
-def print_real_recordings(verbose: bool) -> None:
-    """How many windows of each real recording are met."""
-    print("\nReal recordings\n\n| Recording | Windows met |\n|---|---|")
-    for path in sorted(REAL_RECORDINGS.glob("*/expected.json")):
-        expected = json.loads(path.read_text())
-        failures = failed_windows(expected, annotate(path.parent)[0])
-        total = len(expected.get("expect", ())) + len(expected.get("forbid", ()))
-        print(f"| {path.parent.name} | {total - len(failures)} of {total} |")
-        for failure in failures if verbose else ():
-            print(f"  not met: {failure}")
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m bench.detection", description=__doc__)
+    add = parser.add_argument
+    add("--only", choices=("real", "simulated"), help="leave out the other kind of data")
+    add("--real", type=Path, action="append", default=[], metavar="DIR", help="more real cases")
+    add("--source", action="append", metavar="NAME", help="score only this real source")
+    add("--seeds", type=seed_range, default=HELD_OUT_SEEDS, metavar="A-B")
+    add("--cache", type=Path, default=DEFAULT_CACHE, metavar="DIR", help="where bags are kept")
+    add("--episodes", type=Path, metavar="DIR", help="use DIR/SEED, not the cache")
+    add("--no-baseline", action="store_true", help="do not tune or score the threshold detector")
+    add("--verbose", action="store_true", help="list each mistake")
+    return parser
+
+
+def _run_real(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    for folder in args.real:
+        if not real.find_sources([folder]):
+            parser.error(f"no folder in {folder} has an expected.json")
+    sources = real.find_sources([*real.PUBLIC_FOLDERS, *args.real])
+    if unknown := set(args.source or ()) - set(sources):
+        parser.error(f"no source is named {min(unknown)}; these exist: {', '.join(sources)}")
+    if not sources:
+        print("No real recordings were found. Name a folder of them with --real.")
+        return
+    scores = {
+        name: real.score_source(tqdm(sources[name], name, disable=None, leave=False))
+        for name in args.source or sources
+    }
+    if args.verbose:
+        print(*(line for score in scores.values() for line in score.mistakes), sep="\n")
+    print_real(scores)
+
+
+def _run_simulated(args: argparse.Namespace) -> None:
+    episodes = simulated.Episodes.cached(args.cache)
+    if args.episodes:
+        episodes = simulated.Episodes(args.episodes)
+    thresholds = None if args.no_baseline else episodes.thresholds()
+    seeds = tqdm(args.seeds, "simulated", disable=None, leave=False)
+    score = simulated.score_episodes(map(episodes.episode, seeds), thresholds)
+    if args.verbose:
+        print(*score.mistakes, sep="\n")
+    title = f"Simulated episodes, seeds {args.seeds[0]} to {args.seeds[-1]}"
+    print_simulated(title, score, simulated.settling_seconds(episodes.minute()))
+    if thresholds:
+        print(f"\nBaseline: {thresholds}")
 
 
 def main() -> None:
     """Run the benchmark."""
-    parser = argparse.ArgumentParser(prog="python -m bench.detection", description=__doc__)
-    parser.add_argument("--seeds", type=seed_range, default=HELD_OUT_SEEDS, metavar="A-B")
-    parser.add_argument("--cache", type=Path, default=ROOT / "build/simulated", metavar="DIR")
-    parser.add_argument("--verbose", action="store_true", help="list each missed and false event")
+    parser = _parser()
     args = parser.parse_args()
-
-    cache = Cache(args.cache)
-    thresholds = cache.thresholds()
-    product, baseline = Score(), Score()
-    for seed in tqdm(args.seeds, "scoring", disable=None, leave=False):
-        folder, truth = cache.episode(seed)
-        events, primitives = annotate(folder)
-        closed = [{**s, "end_ns": s["end_ns"] or truth["end_ns"]} for s in primitives]
-        mistakes = product.add(truth, events, closed)
-        for mistake in mistakes if args.verbose else ():
-            tqdm.write(f"seed {seed} ({truth['scenario']}): {mistake}")
-        signals = threshold_baseline.Signals.read(folder)
-        baseline.add(truth, threshold_baseline.detect(signals, thresholds))
-
-    print(f"Simulated: {len(args.seeds)} episodes, seeds {args.seeds[0]} to {args.seeds[-1]}\n")
-    print_table(product, baseline)
-    print(f"\nBaseline: {thresholds}")
-    if REAL_RECORDINGS.is_dir():
-        print_real_recordings(args.verbose)
+    if args.only != "simulated":
+        _run_real(parser, args)
+    if args.only != "real" and not args.source:
+        _run_simulated(args)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 from numpy.random import Generator
@@ -102,6 +103,18 @@ def pick_and_place(
     op = _begin_with_object(rng, style, item)
     skills.pick(op, hesitate or rng.random() < 0.15)
     return _deliver(op, target, toss=kind == "rigid" and rng.random() < 0.2)
+
+
+def pick_for_a_minute(rng: Generator, style: Style) -> Demonstration:
+    """Move an object to and fro until a minute has passed."""
+    item, there = _layout(rng, "rigid")
+    op = _begin_with_object(rng, style, item)
+    for target in cycle((there, item.xy)):
+        skills.pick(op)
+        demo = _deliver(op, target)
+        if op.time > 60:
+            break
+    return demo
 
 
 def pick_cloth(rng: Generator, style: Style) -> Demonstration:
@@ -335,6 +348,7 @@ SCENARIOS: dict[str, Callable[[Generator, Style], Demonstration]] = {
     "free_motion": partial(free_motion, fast_rotation=False),
     "pick_cloth": pick_cloth,
     "guided": guided,
+    "pick_for_a_minute": pick_for_a_minute,
 }
 # The rarer events, and the plain pick on which most habits show, come round more than once.
 ROTATION = (

@@ -22,7 +22,6 @@ pytest.importorskip("mujoco")
 from sim.bag import header, message, serialize, serialize_rows
 from sim.drivers import ROBOTS
 from sim.episode import Options, describe, simulate, write_episode
-from sim.scenarios import SCENARIOS
 
 ROOT = Path(__file__).parents[1]
 MS = 1_000_000
@@ -85,7 +84,7 @@ def sample():
     return read(ROOT / "sample"), json.loads((ROOT / "sample/truth.json").read_text())
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("scenario", [*EXPECTED, "miss"])
 def test_a_scenario_has_its_events_and_no_others(scenario):
     truth = describe(simulate(0, Options(scenario))[1])
     types = [event["type"] for event in truth["events"] if event["type"] != "grasp_stable"]
