@@ -35,7 +35,7 @@ def annotate(folder: Path) -> Annotated:
         proposal = episode.proposed_outcome
         return Annotated(
             settled=msgspec.to_builtins(episode.events),
-            live=msgspec.to_builtins(getattr(episode, "live_events", episode.events)),
+            live=msgspec.to_builtins(episode.live_events),
             primitives=[
                 msgspec.to_builtins(segment) | {"end_ns": segment.end_ns or episode.end_ns}
                 for segment in primitives
