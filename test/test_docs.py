@@ -1,5 +1,6 @@
 """The manual works. `sh` blocks are run; `bash` blocks need a robot, and are only parsed."""
 
+import json
 import os
 import re
 import shlex
@@ -8,13 +9,14 @@ import sys
 from pathlib import Path
 
 import click
+import numpy as np
 import pytest
 
-from robot_annotate import Detector, open_episode, replay
+from robot_annotate import open_episode, replay
 from robot_annotate.cli import verbs
 from robot_annotate.core.ontology import load_ontology
 from robot_annotate.core.plan import load_plan
-from robot_annotate.physics import arm
+from robot_annotate.core.time import SECOND
 from robot_annotate.robot.profiles import load_config
 from robot_annotate.tagging.gestures import load_bindings
 from support import ROOT, SAMPLE
@@ -45,7 +47,6 @@ def beside_the_sample(tmp_path, monkeypatch):
 
 @pages_with("sh")
 def test_commands_run(page, monkeypatch):
-    pytest.importorskip("av")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     result = subprocess.run(
@@ -75,17 +76,71 @@ def test_files_load(page):
         assert LOADERS[path.stem](str(path))
 
 
-@pages_with("python")
-def test_python_runs(page, monkeypatch, capsys):
+def run_program(name):
+    """Runs a page's Python, and returns the names that it defined."""
     names = {}
-    exec("".join(blocks(page, "python")), names)
-    plug_ins = [x for x in names.values() if isinstance(x, type) and Detector in x.__bases__]
-    for plug_in in plug_ins:
-        monkeypatch.setitem(arm.BUILT_IN, "example", plug_in)
-        assert "fast_tool" in {
-            event.type for event in open_episode(replay(SAMPLE, "out")[0]).events
-        }
-    assert plug_ins or capsys.readouterr().out
+    exec("".join(blocks(ROOT / "docs" / name, "python")), names)
+    return names
+
+
+def test_every_program_has_a_test_below():
+    pages = {page.name for page in PAGES if blocks(page, "python")}
+    assert pages == {"episodes.md", "events.md", "spatial.md"}
+
+
+def true_event(type):
+    """The simulator's own record of the sample's first event of this type."""
+    truth = json.loads((SAMPLE / "truth.json").read_text())
+    return next(event for event in truth["events"] if event["type"] == type)
+
+
+def test_the_episode_program_reads_the_first_take(capsys):
+    names = run_program("episodes.md")
+
+    heading, *lines = capsys.readouterr().out.splitlines()
+    assert "red cube" in heading and "success" in heading
+    printed = {line.split()[0]: int(line.split()[1]) for line in lines}
+    for type in ("grasp", "contact_start", "release"):
+        assert abs(printed[type] - true_event(type)["stamp_ns"]) < 0.1 * SECOND
+    assert {"grasp", "lift", "release"} <= {segment.label for segment in names["actions"]}
+    # The cube's weight comes and goes, whatever the sensor's bias.
+    assert np.ptp(names["forces"][:, 2]) > true_event("grasp")["payload_kg"] * 9.81
+    assert "jpeg" in names["image"].format
+
+
+def test_the_spatial_program_finds_the_gripper_and_the_grasp(capsys):
+    grasp = run_program("spatial.md")["grasp"]
+
+    assert "gripper keypoints" in capsys.readouterr().out
+    truth = true_event("grasp")
+    assert abs(grasp.stamp_ns - truth["stamp_ns"]) < 0.1 * SECOND
+    assert grasp.attributes["width_m"] == pytest.approx(truth["object_width_m"], abs=0.002)
+    assert grasp.attributes["approach"] == pytest.approx([0, 0, -1], abs=0.1)
+    assert 0 < grasp.values[2] < truth["object_width_m"]  # within the cube, which is on the table
+
+
+def test_the_plug_in_marks_when_the_tool_speeds_up(tmp_path, monkeypatch):
+    page = ROOT / "docs" / "events.md"
+    (declaration,) = blocks(page, "toml")
+    group, name, target = re.search(r'\."(.+)"\]\n(\w+) = "(.+)"', declaration).groups()
+    # What pip leaves behind when it installs a package with that declaration.
+    site = tmp_path / "site-packages"
+    info = site / "my_package-1.0.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: my_package\nVersion: 1.0\n")
+    (info / "entry_points.txt").write_text(f"[{group}]\n{name} = {target}\n")
+    (site / "my_package.py").write_text("".join(blocks(page, "python")))
+    monkeypatch.syspath_prepend(site)
+
+    episode = open_episode(replay(SAMPLE, "episodes")[0])
+
+    found = [event for event in episode.events if event.type == "fast_tool"]
+    assert all(event.arm == "arm" and event.evidence["speed_m_s"] > 0.25 for event in found)
+    times, positions = episode.frames.time_ns, episode.frames.arms["arm"].tool_pose[:, :3]
+    speeds = np.linalg.norm(np.diff(positions, axis=0), axis=1) / (np.diff(times) / SECOND)
+    speed_ups = times[1:-1][(speeds[:-1] <= 0.25) & (speeds[1:] > 0.25)]
+    assert len(found) == len(speed_ups) > 0
+    assert np.abs([event.stamp_ns for event in found] - speed_ups).max() < 0.2 * SECOND
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
