@@ -5,7 +5,7 @@ from __future__ import annotations
 from robot_annotate.core.config import Section, TopicName
 
 TALK = "talk"
-"""Not a command: it listens for one."""
+"""A binding that listens for a spoken command. It is not a command itself."""
 
 
 class Gestures(Section, frozen=True):
@@ -17,17 +17,17 @@ class Gestures(Section, frozen=True):
 
 
 class Binding(Gestures, frozen=True):
-    """`idle` replaces them between takes."""
+    """The gestures of one input. Between takes, those in `idle` apply instead, if it is set."""
 
     idle: Gestures | None = None
 
     def now(self, recording: bool) -> Gestures:
-        """What applies in this state."""
+        """The gestures that apply during a take, or between takes."""
         return self if recording or self.idle is None else self.idle
 
 
 class Bindings(Section, frozen=True):
-    """A plain command line is short for `press`."""
+    """The bindings file. A binding that is only a command line is short for its `press`."""
 
     keys: dict[str, str | Binding] = {}
     """By character, or `space`, `enter`, `tab`, `backspace`, `up`, `down`, `left`, `right`."""
@@ -40,5 +40,5 @@ class Bindings(Section, frozen=True):
 
 
 def as_bindings(table: dict[str, str | Binding]) -> dict[str, Binding]:
-    """With the short form spelled out."""
+    """The same table, with each plain command line turned into a `Binding`."""
     return {name: Binding(press=b) if isinstance(b, str) else b for name, b in table.items()}

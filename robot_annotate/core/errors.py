@@ -29,7 +29,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 
 def printable(text: str) -> str:
-    """`text` with control characters escaped, so that it cannot steer a terminal."""
+    """`text` with control characters escaped, so that a terminal shows them as text."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

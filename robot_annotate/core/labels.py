@@ -14,7 +14,7 @@ Shape = Literal["box", "polygon", "polyline", "mask", "keypoints", "cuboid", "po
 
 
 class Label(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One thing, seen at one instant. Pixel centres are at whole numbers.
+    """A spatial label of one object at one instant. Pixel centres are at whole numbers.
 
     By shape, `values` holds:
 
@@ -36,7 +36,7 @@ class Label(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Its camera or LiDAR; empty for a cuboid or pose."""
     frame_id: str = ""
     track: str = ""
-    """The same for one object across time and sensors; empty for a region of a class."""
+    """Identifies the object across time and sensors. A region that is no one object has none."""
     source: Source = "detector"
     confidence: float = 1.0
     attributes: dict[str, str | float | list[float]] = {}
@@ -48,7 +48,7 @@ class Label(Struct, frozen=True, kw_only=True, omit_defaults=True):
 def refuse_malformed(label: Label, origin: str) -> None:
     """Raise AnnotateError, naming `origin`, if a label's values do not fit its shape."""
     values, count = label.values, len(label.values)
-    sizes = {
+    is_valid = {
         "box": count == 4,
         "polygon": count >= 6 and count % 2 == 0,
         "polyline": count >= 4 and count % 2 == 0,
@@ -58,5 +58,5 @@ def refuse_malformed(label: Label, origin: str) -> None:
         "cuboid": count == 10 and math.hypot(*values[3:7]) > 0.5 and min(values[7:]) > 0,
         "points": True,
     }
-    if not sizes[label.shape] or not all(map(math.isfinite, values)):
+    if not is_valid[label.shape] or not all(map(math.isfinite, values)):
         raise AnnotateError(f"{origin}: these {count} numbers are not a valid {label.shape}")

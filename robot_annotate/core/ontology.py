@@ -12,7 +12,7 @@ from robot_annotate.core.yaml_file import load_yaml
 
 
 class Entry(Section, frozen=True):
-    """One label."""
+    """What the ontology says about one label."""
 
     description: str = ""
     aliases: tuple[str, ...] = ()
@@ -21,7 +21,7 @@ class Entry(Section, frozen=True):
     subtasks: tuple[str, ...] = ()
     """For a task, its subtasks in order."""
     primitive: str | None = None
-    """For an action, what the detector calls it, where that differs."""
+    """For an action, the name of the matching detected primitive, if it is not the same."""
     value: int | None = None
     """For an object, its value in mask images."""
     keypoints: tuple[str, ...] = ()
@@ -29,7 +29,7 @@ class Entry(Section, frozen=True):
     """For an object with a skeleton, its keypoints and the chains that join them."""
 
     def bones(self) -> list[tuple[int, int]]:
-        """The skeleton's edges, as places in `keypoints`."""
+        """The skeleton's edges, as pairs of indices into `keypoints`."""
         places = {name: place for place, name in enumerate(self.keypoints)}
         pairs = (pair for chain in self.edges for pair in pairwise(chain))
         return [(places[a], places[b]) for a, b in pairs if a in places and b in places]
@@ -40,7 +40,7 @@ class Ontology(Section, frozen=True):
 
     version: str = "1"
     snap_window: Wait = 1.0
-    """Seconds either side of a press in which its event is looked for."""
+    """A tag snaps to its event if that is within this many seconds of the press."""
     tasks: dict[str, Entry] = {}
     subtasks: dict[str, Entry] = {}
     actions: dict[str, Entry] = {}
@@ -50,23 +50,29 @@ class Ontology(Section, frozen=True):
 
     def entries(self, verb: str) -> dict[str, Entry]:
         """The labels for `task`, `subtask`, `action` or `flag`."""
-        tables = {"task": self.tasks, "subtask": self.subtasks, "action": self.actions}
-        return (tables | {"flag": self.flags})[verb]
+        return {
+            "task": self.tasks,
+            "subtask": self.subtasks,
+            "action": self.actions,
+            "flag": self.flags,
+        }[verb]
 
     def find(self, verb: str, label: str) -> str | None:
         """The ontology's spelling of `label`, whatever its case, spacing or alias."""
         entries = self.entries(verb)
         if label in entries:
             return label
-        wanted = _folded(label)
-        spellings = ((name, (name, *entry.aliases)) for name, entry in entries.items())
-        return next((name for name, forms in spellings if wanted in map(_folded, forms)), None)
+        wanted = _normalised(label)
+        for name, entry in entries.items():
+            if any(_normalised(spelling) == wanted for spelling in (name, *entry.aliases)):
+                return name
+        return None
 
 
-def _folded(label: str) -> str:
+def _normalised(label: str) -> str:
     return re.sub(r"[\s_-]+", "_", label.casefold())
 
 
 def load_ontology(path: str | Path | None = None) -> Ontology:
-    """The ontology at `path`; by default the manipulation vocabulary that ships."""
+    """The ontology at `path`; by default, the built-in vocabulary for manipulation."""
     return load_yaml(Path(path or SHARE / "config" / "ontology.yaml"), Ontology)

@@ -32,5 +32,5 @@ class Plan(Section, frozen=True):
 
 
 def load_plan(path: str | Path | None) -> Plan:
-    """The plan at `path`; an empty one for None."""
+    """The plan at `path`, or an empty plan if there is no path."""
     return Plan() if path is None else load_yaml(Path(path), Plan)

@@ -19,12 +19,14 @@ from robot_annotate.core.errors import AnnotateError, unknown
 MAX_BYTES = 256 * 1024
 MAX_DEPTH = 20
 MAX_VALUES = 100_000
-"""Counted with aliases expanded."""
+"""The most values that a file may hold, once its aliases are expanded."""
 
 T = TypeVar("T")
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULL = "tag:yaml.org,2002:null"
 _WRAPPER = "ros__parameters"
+_MAX_WRAPPER_DEPTH = 4
+"""A node's name may be nested in those of its namespaces."""
 _SEQUENCES = (schema.VarTupleType, schema.ListType)
 
 
@@ -37,7 +39,9 @@ def load_yaml(path: Path, kind: type[T]) -> T:
         raise AnnotateError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise AnnotateError(f"{path} is larger than the limit of {MAX_BYTES // 1024} KiB")
-    if b"\0" not in data:  # not UTF-16. Pasting from a page brings no-break spaces
+    is_utf16 = b"\0" in data
+    if not is_utf16:
+        # Text pasted from a web page is often indented with no-break spaces.
         data = data.replace("\u00a0".encode(), b" ")
     try:
         _refuse_deep_nesting(path, data)
@@ -61,8 +65,10 @@ def load_yaml(path: Path, kind: type[T]) -> T:
 def _refuse_deep_nesting(path: Path, data: bytes) -> None:
     depth = 0
     for event in yaml.parse(data, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_DEPTH:
             raise AnnotateError(f"{path} is nested deeper than the limit of {MAX_DEPTH} levels")
 
@@ -70,7 +76,7 @@ def _refuse_deep_nesting(path: Path, data: bytes) -> None:
 def _unwrapped(root: yaml.Node) -> yaml.Node:
     """What is inside a ROS parameter file's `NODE: ros__parameters:`; otherwise `root`."""
     node: yaml.Node = root
-    for _ in range(4):
+    for _ in range(_MAX_WRAPPER_DEPTH):
         if not isinstance(node, yaml.MappingNode) or len(node.value) != 1:
             break
         key, node = node.value[0]
@@ -80,6 +86,12 @@ def _unwrapped(root: yaml.Node) -> yaml.Node:
 
 
 class _Reader:
+    """Turns YAML nodes into plain values, guided by a schema.
+
+    `where` is the dotted path to a node, for error messages. It gains a `<` for each merge key that
+    was followed, so that it also measures the depth.
+    """
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._values = 0
@@ -103,8 +115,10 @@ class _Reader:
         if isinstance(kind, schema.DictType):
             return self._table(node, kind, where)
         if isinstance(kind, _SEQUENCES):
-            single = [] if node.tag == _NULL else [node]
-            items = node.value if isinstance(node, yaml.SequenceNode) else single
+            if isinstance(node, yaml.SequenceNode):
+                items = node.value
+            else:  # a single value is short for a list of one
+                items = [] if node.tag == _NULL else [node]
             return [self.read(item, kind.item_type, f"{where}.{i}") for i, item in enumerate(items)]
         if not isinstance(node, yaml.ScalarNode):
             self._fail(node, where, "expected a single value, not a list or keys")
@@ -118,6 +132,7 @@ class _Reader:
         return self._scalar(node, text, kind, where)
 
     def _alternative(self, node: yaml.Node, union: schema.UnionType) -> schema.Type:
+        """The member of a union that fits the node: a container, or a single value."""
         kinds = [kind for kind in union.types if not isinstance(kind, schema.NoneType)]
         nested = not isinstance(node, yaml.ScalarNode)
         containers = (schema.StructType, schema.DictType, *_SEQUENCES)
@@ -192,12 +207,14 @@ class _Reader:
         }
 
     def _pairs(self, node: yaml.Node, where: str) -> list[tuple[yaml.Node, yaml.Node]]:
+        """A mapping's keys and values, with those that its `<<` merge key brings."""
         self._values += 1
         if node.tag == _NULL:
             return []
         if not isinstance(node, yaml.MappingNode):
             self._fail(node, where, "expected `key: value` lines, with a space after the colon")
-        inherited, own = {}, dict[str, tuple[yaml.Node, yaml.Node]]()
+        inherited: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 self._fail(key, where, "a key must be a name")
@@ -209,7 +226,8 @@ class _Reader:
                 continue
             if self._values > MAX_VALUES or where.count("<") > MAX_DEPTH:
                 self._fail(key, "", "its aliases expand past the limits of size or nesting")
-            for base in reversed(value.value) if isinstance(value, yaml.SequenceNode) else [value]:
+            bases = value.value if isinstance(value, yaml.SequenceNode) else [value]
+            for base in reversed(bases):  # the first base wins
                 inherited.update({pair[0].value: pair for pair in self._pairs(base, where + "<")})
         return list((inherited | own).values())
 
