@@ -16,17 +16,38 @@ say() { echo "robot_annotate: $*" >&2; }
 die() { say "$@"; exit 1; }
 prepend() { export "$1=$2${!1:+:${!1}}"; }
 
-# Prints the first interpreter, of the versions given, that has its headers.
-find_python() {
-  local version python
-  for version in "$@"; do
-    for python in "python$version" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$version".*/bin/python; do
-      "$python" -c 'import os, sys, sysconfig
+# Runs uv, which gets an environment of its own on first use.
+uv() {
+  if [[ ! -x $root/.venv/uv/bin/uv ]]; then
+    # From outside the checkout, where pyenv would insist on the version in .python-version.
+    (cd / && python3 -m venv "$root/.venv/uv") &&
+      "$root/.venv/uv/bin/pip" install --quiet uv >&2 || return
+  fi
+  "$root/.venv/uv/bin/uv" "$@"
+}
+
+# from_conda_forge PROGRAM PACKAGE=VERSION: installs it under .venv/ and prints the program's path.
+from_conda_forge() {
+  local prefix=$root/.venv/${2/=/-}
+  [[ -x $prefix/bin/$1 ]] ||
+    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$2" >&2 || return
+  echo "$prefix/bin/$1"
+}
+
+# Prints the path of a Python of the given version, such as 3.14, that has its headers.
+# If the machine has none, one is installed: from conda-forge if micromamba is here, or else by uv.
+provide_python() {
+  local python
+  for python in "python$1" "${PYENV_ROOT:-$HOME/.pyenv}/versions/$1".*/bin/python; do
+    "$python" -c 'import os, sys, sysconfig
 os.stat(sysconfig.get_path("include") + "/Python.h")
 print(os.path.realpath(sys.executable))' 2>/dev/null && return
-    done
   done
-  return 1
+  if command -v micromamba >/dev/null; then
+    from_conda_forge python "python=$1"
+  else
+    uv python install --no-bin "$1" >&2 && uv python find --managed-python --system "$1"
+  fi
 }
 
 enter_ros() {

@@ -14,12 +14,18 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
+          # The last is the default, as in .python-version. The others test the installs.
           python-version: |
             3.10
             3.12
+            3.15
+            3.14
+      - uses: actions/setup-node@v7
+        with:
+          node-version: 26
       - run: .ci/run
 
   ros:
@@ -29,7 +35,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        distro: [humble, jazzy, kilted]
+        distro: [humble, jazzy, lyrical]
     container:
       image: ros:${{ matrix.distro }}-ros-base
       # Fast DDS carries images through shared memory; the tests of a full disk mount one.
@@ -38,7 +44,7 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Install dependencies
         run: |
           apt-get update
@@ -57,8 +63,8 @@ jobs:
           source "/opt/ros/$ROS_DISTRO/setup.bash"
           {
             scripts/test -rfEs
-            scripts/test -rfEs test/test_packaging.py
+            scripts/test -rfEs test/test_packaging.py -k colcon
           } | tee tests.log
-      - name: Check that nothing skipped, but for want of downloads
+      - name: Check that only the tests that need downloads were skipped
         run: |
           ! grep '^SKIPPED' tests.log | grep -vE 'public recordings|scripts/test-models'
