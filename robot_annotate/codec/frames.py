@@ -45,14 +45,21 @@ def encode_frames(frames: Frames) -> Batch:
 
 
 def decode_frames(batches: Iterable[Batch]) -> Frames:
-    """The intact frames in `batches`. A stream, arm or joint that some lack is invalid in those."""
+    """The intact frames in `batches`, in the order of their instants.
+
+    A stream, arm or joint that only some frames have is invalid in the others.
+    """
     whole = merged(batches)
     received = whole[0].received_ns if whole else np.empty(0, np.int64)
     groups = BatchDecoder(_TYPE).decode(whole[0].payloads) if whole else []
-    intact = np.zeros(len(received), bool)
+    intact, times = np.zeros(len(received), bool), np.zeros(len(received), np.int64)
     for group in groups:
-        intact[group.rows] = True
-    received, places = received[intact], intact.cumsum() - 1
+        intact[group.rows], times[group.rows] = True, group.records()["time_ns"]
+    # A video encoder may send its pictures out of order, and frames are stored as they came.
+    order = np.flatnonzero(intact)[times[intact].argsort(kind="stable")]
+    places = np.zeros(len(received), np.int64)
+    places[order] = np.arange(len(order))
+    received = received[order]
     count = len(received)
     joints: dict[str, dict[str, None]] = {}
     for layout, _, _ in groups:
@@ -63,7 +70,7 @@ def decode_frames(batches: Iterable[Batch]) -> Frames:
         usual.get("reference", ""),
         usual.get("header.frame_id", ""),
         np.zeros(count, np.int64),
-        np.zeros(count, np.int64),
+        times[order],
         received,
         {},
         {name: no_arm(count, tuple(names)) for name, names in joints.items()},
@@ -72,7 +79,6 @@ def decode_frames(batches: Iterable[Batch]) -> Frames:
         layout, rows = group.layout, places[group.rows]
         records = group.records().view(_record(layout))
         frames.stamp_ns[rows] = _get_stamp(records, "header.stamp")
-        frames.time_ns[rows] = records["time_ns"]
         for index in range(layout.lengths["streams"]):
             topic = layout.strings[f"streams.{index}.topic"]
             match = frames.streams.setdefault(topic, no_match(count))

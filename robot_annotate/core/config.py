@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, field
 
-Positive = Annotated[float, Meta(gt=0, le=1e9)]
+from robot_annotate.core.contact_parameters import ContactParameters
+from robot_annotate.core.section import Positive as Positive
+from robot_annotate.core.section import Section as Section
+
 Finite = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Share = Annotated[float, Meta(gt=0, lt=1)]
 Wait = Annotated[float, Meta(gt=0, le=5)]
@@ -27,10 +30,6 @@ _KINDS_THAT_TAKE = {
     "closed": ("jaws", "suction", "command"),
     "stroke": ("jaws", "hand", "command"),
 }
-
-
-class Section(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Base of everything that users write in YAML."""
 
 
 class FingerConfig(Section, frozen=True):
@@ -174,6 +173,7 @@ class ArmConfig(Section, frozen=True):
     """Points in the tool frame to label, beside its origin. `grasp` is between the pads."""
     calibration: dict[str, Any] = {}
     """The wrench model that `robot-annotate calibrate` prints."""
+    contact: ContactParameters = field(default_factory=ContactParameters)
     holding: HoldingParameters = field(default_factory=HoldingParameters)
 
 

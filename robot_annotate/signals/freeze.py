@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from robot_annotate.codec.camera_header import read_camera_header
 from robot_annotate.codec.cdr import Layout
 from robot_annotate.core import topics
 from robot_annotate.core.messages import Batch, Payload
@@ -26,12 +27,17 @@ class Freeze:
     def __init__(self, message_type: str) -> None:
         self.frozen = False
         self._type = message_type
+        self._is_video: bool | None = None
         self._look = -1
         self._values = b""
         self._changes: list[tuple[int, bytes]] = []
 
     def spans(self, batch: Batch) -> Iterator[tuple[int, int]]:
         """Since when, and until when, the values have stayed the same and should not have."""
+        if self._is_video is None:
+            self._is_video = _is_video(batch)
+        if self._is_video:  # the packets of a still scene may well be the same
+            return
         times = batch.received_ns
         while (row := int(times.searchsorted((self._look + 1) * _LOOK_NS))) < len(times):
             time_ns, payload = times.item(row), batch.payloads[row]
@@ -67,6 +73,16 @@ class Freeze:
         return not (
             (np.abs(now["velocity"]) > _STOP_RAD).any() or leap.sum() > 2 or noisy.sum() > 2
         )
+
+
+def _is_video(batch: Batch) -> bool | None:
+    """None if the batch's first message is too damaged to tell."""
+    if batch.topic.type not in topics.VIDEO_TYPES:
+        return False
+    try:
+        return read_camera_header(batch.topic.type, batch.payloads[0]).codec is not None
+    except ValueError:
+        return None
 
 
 def _joint_values(payload: bytes) -> tuple[bytes, np.void]:

@@ -30,8 +30,12 @@ class IncidentLog:
             key = report.topic, report.kind
             known = self._lasting.get(key)
             if known and report.start_ns - (known.end_ns or 0) <= _QUIET_NS:
-                count = known.count + report.count
-                self._lasting[key] = replace(known, end_ns=report.end_ns, count=count)
+                self._lasting[key] = replace(
+                    known,
+                    end_ns=max(known.end_ns or 0, report.end_ns or 0),
+                    count=known.count + report.count,
+                    detail=report.detail,
+                )
                 continue
             if known:
                 news.append(replace(known, received_ns=report.received_ns))

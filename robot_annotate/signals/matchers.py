@@ -8,12 +8,16 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from robot_annotate.core.frames import Match, no_match
+from robot_annotate.core.nearest import nearest_rows
 from robot_annotate.core.samples import NO_SAMPLES, Mask, Times
 from robot_annotate.core.time import NEVER, SECOND
+from robot_annotate.signals.series import VideoSeries
 from robot_annotate.signals.store import SignalStore, header_stamps_of, stamp_rows
 
 T = TypeVar("T")
 _KEEP_NS = 15 * SECOND
+_MOST_PICTURES = 1024
+"""More than a camera sends during the longest wait."""
 
 
 class PairMatcher(Protocol):
@@ -38,9 +42,7 @@ class NearestMatcher:
 
     def decided(self, others: Sequence[str], times: Times) -> Mask:
         """Which instants no later message could match better."""
-        series = self._store.series
-        newest = (series[topic].last_stamp_ns if topic in series else -NEVER for topic in others)
-        return times <= min(newest, default=NEVER)
+        return times <= min(map(self._complete_until, others), default=NEVER)
 
     def match(self, topic: str, times: Times, known_by: Times) -> Match:
         """The matches among the messages received no later than `known_by`."""
@@ -48,16 +50,30 @@ class NearestMatcher:
         if series is None or not (samples := series.samples).size:
             return no_match(len(times))
         last_known = samples.received_ns.searchsorted(known_by, "right") - 1
-        following = samples.stamp_ns.searchsorted(times)
-        after = np.maximum(np.minimum(following, last_known), 0)
-        before = np.maximum(np.minimum(following - 1, last_known), 0)
-        earlier_wins = times - samples.stamp_ns[before] <= np.abs(samples.stamp_ns[after] - times)
-        nearest = samples.select(np.where(earlier_wins, before, after))
+        if isinstance(series, VideoSeries):
+            rows = _nearest_of_unordered(samples.stamp_ns, times, last_known)
+        else:
+            rows = nearest_rows(samples.stamp_ns, times, last_known)
+        nearest = samples.select(rows)
         skew = nearest.stamp_ns - times
         valid = (np.abs(skew) <= self._tolerance_ns) & (last_known >= 0)
         return Match(
             header_stamps_of(nearest) * valid, skew * valid, nearest.received_ns * valid, valid
         )
+
+    def _complete_until(self, topic: str) -> int:
+        """The time up to which a stream has sent all that it will. A video may yet go back."""
+        series = self._store.series.get(topic)
+        return -NEVER if series is None or isinstance(series, VideoSeries) else series.last_stamp_ns
+
+
+def _nearest_of_unordered(known: Times, wanted: Times, last_rows: Times) -> Times:
+    """Like `nearest_rows`, among the last few of the known times, which may be out of order."""
+    rows = np.maximum(last_rows[:, None] - np.arange(_MOST_PICTURES)[::-1], 0)
+    nearest: Times = rows[
+        np.arange(len(rows)), np.abs(known[rows] - wanted[:, None]).argmin(axis=1)
+    ]
+    return nearest
 
 
 class PolicyMatcher:

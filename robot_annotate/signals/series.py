@@ -9,7 +9,6 @@ import numpy as np
 
 from robot_annotate.core.samples import NO_SAMPLES, Floats, Mask, Samples, Times
 from robot_annotate.core.time import NEVER
-from robot_annotate.signals.clock import LeapFilter
 
 _MIN_CAPACITY = 1024
 
@@ -38,7 +37,6 @@ class Series:
         self.columns = columns
         self._begin = 0
         self._end = 0
-        self._leaps = LeapFilter()
         self.last_stamp_ns = -NEVER
 
     @property
@@ -111,7 +109,6 @@ class Series:
         stamps, received, values = self._buffer
         twin.columns = len(columns)
         twin._buffer = Samples(stamps.copy(), received.copy(), values[:, columns])
-        twin._leaps = copy.copy(self._leaps)
         return twin
 
     def _store(self, new: Samples) -> None:
@@ -129,11 +126,8 @@ class Series:
         self.last_stamp_ns = int(stamps[-1])
 
     def _in_order(self, new: Samples) -> Samples:
-        believable = self._leaps.believable(new.stamp_ns, new.received_ns)
-        if believable is not None:
-            new = new.select(believable)
         stamps = new.stamp_ns
-        if not len(stamps) or (stamps[0] > self.last_stamp_ns and (stamps[1:] > stamps[:-1]).all()):
+        if stamps[0] > self.last_stamp_ns and (stamps[1:] > stamps[:-1]).all():
             return new
         newest = np.maximum.accumulate(np.concatenate(([self.last_stamp_ns], stamps[:-1])))
         return new.select(stamps > newest)
@@ -150,3 +144,13 @@ class Series:
         for target, source in zip(self._buffer, held, strict=True):
             target[: held.size] = source
         self._begin, self._end = 0, held.size
+
+
+class VideoSeries(Series):
+    """A video's messages, all kept in receive order, since an encoder may reorder its pictures.
+
+    It can be read by receive time, but not interpolated.
+    """
+
+    def _in_order(self, new: Samples) -> Samples:
+        return new

@@ -14,14 +14,14 @@ from robot_annotate.codec.readers import DECODABLE, JOINT_FIELDS, frame_name, re
 from robot_annotate.core import topics
 from robot_annotate.core.config import GripperConfig
 from robot_annotate.core.messages import Batch, Topic, single
-from robot_annotate.core.samples import Samples, Times
+from robot_annotate.core.samples import Floats, Samples, Times
 from robot_annotate.core.status import Incident
 from robot_annotate.core.time import SECOND, to_ns
-from robot_annotate.signals.clock import StreamClock
+from robot_annotate.signals.clock import Clocks, Run, Span, StreamClock, StreamKind
 from robot_annotate.signals.gripper_action import GripperAction
 from robot_annotate.signals.keyed import KeyedSeries, interleaved
 from robot_annotate.signals.pressure import AmbientPressure
-from robot_annotate.signals.series import Series
+from robot_annotate.signals.series import Series, VideoSeries
 from robot_annotate.signals.transforms import TransformBuffer
 
 _STAMP_ONLY = frozenset((*topics.CAMERA_TYPES, *topics.LIDAR_TYPES))
@@ -30,7 +30,18 @@ _ON_REQUEST = frozenset(
 )
 """These types may mean anything, so only the topics that the config names are decoded."""
 _MOST_LAYOUTS = 4096
-Part = tuple[tuple[Any, ...], Samples]
+Keys = tuple[Any, ...]
+"""Joint names, or (parent, child) frames; empty for a signal that has no parts."""
+
+
+class _Part(NamedTuple):
+    """The messages of one step that have the same topic and keys."""
+
+    topic: Topic
+    keys: Keys
+    samples: Samples
+    stream: StreamClock | None
+    """None for messages with no header."""
 
 
 class Decoded(NamedTuple):
@@ -67,7 +78,8 @@ class SignalStore:
         """The receive times of the latest step, topic by topic."""
         self._offsets = offsets
         self._decoders: dict[str, BatchDecoder] = {}
-        self._clocks: dict[tuple[str, tuple[Any, ...]], StreamClock] = {}
+        self._clocks = Clocks()
+        self._streams: dict[tuple[str, Keys, StreamKind], StreamClock] = {}
         self._layouts: set[Layout] = set()
         self._incidents: list[Incident] = []
 
@@ -130,7 +142,7 @@ class SignalStore:
         self.images, self.arrivals = {}, []
         if len(self._layouts) > _MOST_LAYOUTS:
             self._layouts.clear()
-            self._clocks.clear()
+            self._streams.clear()
         self._add_signals(decoded)
         incidents, self._incidents = self._incidents, []
         return incidents
@@ -150,7 +162,7 @@ class SignalStore:
         return topic.type in _ON_REQUEST and name not in self._requested and name not in self.arrays
 
     def _add_signals(self, decoded: Iterable[Decoded]) -> None:
-        moving: list[Part] = []
+        parts: list[_Part] = []
         reports: dict[GripperAction, list[Batch]] = {}
         for batch, groups in decoded:
             topic, received, payloads = batch
@@ -158,79 +170,117 @@ class SignalStore:
             self.types[name] = kind
             if self._ignores(topic):
                 self._last_unrequested[name] = single(topic, received.item(-1), bytes(payloads[-1]))
-                continue
-            if kind in effector_types.ACTION_TYPES:
+            elif kind in effector_types.ACTION_TYPES:
                 if name in self._action_of:
                     reports.setdefault(self._action_of[name], []).append(batch)
-                continue
-            if kind not in _ON_REQUEST:
-                self.arrivals.append(received)
-            if kind in _STAMP_ONLY:
-                self._add_stamps(batch)
-                continue
-            if sum(len(group.words) for group in groups) < len(payloads):
-                self._incidents.append(_undecodable(topic, _damaged(batch, groups)))
-            self._layouts.update(group.layout for group in groups)
-            if kind == topics.TF and topics.is_static_tf(name):
-                self._add_static(batch, groups)
-                continue
-            parts = self._read(batch, groups)
-            if kind == topics.TF:
-                moving += parts
-            elif kind == topics.JOINT_STATE:
-                if name not in self.joints:
-                    self.joints[name] = KeyedSeries(len(JOINT_FIELDS))
-                self.joints[name].append(parts)
-            elif parts:
-                self._add_plain(topic, groups[0].layout, [samples for _, samples in parts])
-        if moving:
-            self.transforms.add_moving(moving)
+            else:
+                if kind not in _ON_REQUEST:
+                    self.arrivals.append(received)
+                parts += (
+                    self._read_stamps(batch) if kind in _STAMP_ONLY else self._read(batch, groups)
+                )
+        self._append(self._on_one_clock(parts))
         for action, batches in reports.items():
             self._incidents += [
                 _undecodable(topic, np.array([received_ns]))
                 for topic, received_ns in action.add(batches)
             ]
 
-    def _times(self, name: str, keys: tuple[Any, ...], stamps: Times, received: Times) -> Times:
-        # Publishers that share a topic have clocks of their own, and are told apart by layout.
-        if (name, keys) not in self._clocks:
-            self._clocks[name, keys] = StreamClock(self._offset_of(name))
-        clock = self._clocks[name, keys]
-        times = clock.times(stamps, received)
-        if clock.replaced is not None:
-            detail = "its stamps are unset or on another clock, so receive time is used"
-            self._incidents.append(_incident(name, "stamps", clock.replaced, detail))
-            clock.replaced = None
-        return times
-
-    def _read(self, batch: Batch, groups: list[Group]) -> list[Part]:
-        name = batch.topic.name
-        parts: list[Part] = []
+    def _read(self, batch: Batch, groups: list[Group]) -> list[_Part]:
+        topic = batch.topic
+        if sum(len(group.words) for group in groups) < len(batch.payloads):
+            self._incidents.append(_undecodable(topic, _damaged(batch, groups)))
+        self._layouts.update(group.layout for group in groups)
+        if topic.type == topics.TF and topics.is_static_tf(topic.name):
+            self._add_static(batch, groups)
+            return []
+        if topic.type == topics.JOINT_STATE and topic.name not in self.joints:
+            self.joints[topic.name] = KeyedSeries(len(JOINT_FIELDS))
+        parts = []
         for layout, rows, words in groups:
-            keys, stamp_columns, read = reader_for(batch.topic.type, layout)
+            keys, stamp_columns, read = reader_for(topic.type, layout)
             received, values = batch.received_ns[rows], read(words)
             if not values.size:
                 continue
+            if not keys and topic.name not in self.frame_ids:
+                self.frame_ids[topic.name] = frame_name(layout.strings.get("header.frame_id", ""))
             if stamp_columns is None:
-                parts.append((keys, Samples(received, received, values)))
+                parts.append(_Part(topic, keys, Samples(received, received, values), None))
                 continue
-            stamps = layout.stamps(words, stamp_columns)
-            if stamps.shape[1] == 1 or not np.count_nonzero(stamps != stamps[:, :1]):
-                times = self._times(name, (layout,), stamps[:, 0], received)
-                parts.append((keys, Samples(times, received, values)))
-                continue
-            for index, pose in enumerate(np.split(values, len(keys), axis=1)):
-                key = keys[index : index + 1]
-                times = self._times(name, (layout, index), stamps[:, index], received)
-                parts.append((key, Samples(times, received, pose)))
+            for own_keys, samples in _by_stamp(
+                keys, layout.stamps(words, stamp_columns), received, values
+            ):
+                parts.append(_Part(topic, own_keys, samples, self._clock_of(topic.name, own_keys)))
         return parts
 
-    def _add_plain(self, topic: Topic, layout: Layout, runs: list[Samples]) -> None:
+    def _read_stamps(self, batch: Batch) -> list[_Part]:
+        topic, received, payloads = batch
+        name = topic.name
+        if topic.type in topics.CAMERA_TYPES and name not in self.camera_kinds:
+            self._learn_camera(batch)
+        if name not in self.series:
+            self.series[name] = Series(2)
+            self.frame_ids[name] = header_frame(payloads[0])
+        stamps = header_stamps(payloads)
+        halves = np.empty((len(stamps), 2))
+        halves[:, 0], halves[:, 1] = np.divmod(stamps, SECOND)
+        is_video = isinstance(self.series[name], VideoSeries)
+        clock = self._clock_of(name, (), StreamKind.VIDEO if is_video else StreamKind.IMAGES)
+        return [_Part(topic, (), Samples(stamps, received, halves), clock)]
+
+    def _clock_of(self, name: str, keys: Keys, kind: StreamKind = StreamKind.SIGNAL) -> StreamClock:
+        # Publishers that share a topic may have clocks of their own. Their keys tell them apart.
+        if (name, keys, kind) not in self._streams:
+            stream = StreamClock(self._offset_of(name), kind, self._clocks, f"{name} {keys}")
+            self._streams[name, keys, kind] = stream
+        return self._streams[name, keys, kind]
+
+    def _on_one_clock(self, parts: list[_Part]) -> list[_Part]:
+        """The parts with the pipeline's time in place of their stamps, and one for each stream."""
+        by_stream: dict[StreamClock, list[_Part]] = {}
+        for part in parts:
+            if part.stream:
+                by_stream.setdefault(part.stream, []).append(part)
+        joined = {s: interleaved([part.samples for part in own]) for s, own in by_stream.items()}
+        runs = [Run(stream, each.stamp_ns, each.received_ns) for stream, each in joined.items()]
+        timed = [part for part in parts if part.stream is None]
+        for stream, times in zip(joined, self._clocks.times(runs), strict=True):
+            topic, keys, _, _ = by_stream[stream][0]
+            _, received, values = joined[stream]
+            timed.append(_Part(topic, keys, Samples(times, received, values), stream))
+            if stream.faults:
+                faults, stream.faults = stream.faults, {}
+                self._incidents += [
+                    _incident(topic.name, "stamps", span, fault.value)
+                    for fault, span in faults.items()
+                ]
+        return timed
+
+    def _append(self, parts: list[_Part]) -> None:
+        by_topic: dict[str, list[_Part]] = {}
+        moving = []
+        for part in parts:
+            if part.topic.type == topics.TF:
+                moving.append((part.keys, part.samples))
+            else:
+                by_topic.setdefault(part.topic.name, []).append(part)
+        if moving:
+            self.transforms.add_moving(moving)
+        for name, own in by_topic.items():
+            topic = own[0].topic
+            if topic.type in _STAMP_ONLY:
+                self.images[name] = own[0].samples
+                self.series[name].append(own[0].samples)
+            elif topic.type == topics.JOINT_STATE:
+                self.joints[name].append([(part.keys, part.samples) for part in own])
+            else:
+                self._add_plain(topic, [part.samples for part in own])
+
+    def _add_plain(self, topic: Topic, runs: list[Samples]) -> None:
         name = topic.name
         ambient = self._ambient.get(name)
         if name not in self.series:
             self.series[name] = Series(2 if ambient else runs[0].values.shape[1])
-            self.frame_ids[name] = frame_name(layout.strings.get("header.frame_id", ""))
         series = self.series[name]
         if ambient:
             runs = [run._replace(values=run.values[:, :1]) for run in runs]
@@ -252,29 +302,19 @@ class SignalStore:
     def _offset_of(self, name: str) -> int:
         return to_ns(self._offsets.get(name, 0.0))
 
-    def _add_stamps(self, batch: Batch) -> None:
-        name = batch.topic.name
-        if name not in self.series:
-            self.series[name] = Series(2)
-            self.frame_ids[name] = header_frame(batch.payloads[0])
-        if batch.topic.type in topics.CAMERA_TYPES and name not in self.camera_kinds:
-            self._learn_camera_kind(batch)
-        stamps = header_stamps(batch.payloads)
-        halves = np.empty((len(stamps), 2))
-        halves[:, 0], halves[:, 1] = np.divmod(stamps, SECOND)
-        times = self._times(name, (), stamps, batch.received_ns)
-        self.images[name] = Samples(times, batch.received_ns, halves)
-        self.series[name].append(self.images[name])
-
-    def _learn_camera_kind(self, batch: Batch) -> None:
+    def _learn_camera(self, batch: Batch) -> None:
+        """Find out what a camera shows, and whether it is video, from its first whole message."""
         topic = batch.topic
         for payload, received_ns in zip(batch.payloads, batch.received_ns.tolist(), strict=True):
             try:
-                self.camera_kinds[topic.name] = read_camera_header(topic.type, payload).kind
+                header = read_camera_header(topic.type, payload)
             except ValueError:
                 self._incidents.append(_undecodable(topic, np.array([received_ns])))
-            else:
-                return
+                continue
+            self.camera_kinds[topic.name] = header.kind
+            self.frame_ids[topic.name] = header.frame_id
+            self.series[topic.name] = VideoSeries(2) if header.codec else Series(2)
+            return
 
     def _add_static(self, batch: Batch, groups: list[Group]) -> None:
         places = np.arange(len(batch.payloads))
@@ -307,18 +347,34 @@ def _damaged(batch: Batch, groups: list[Group]) -> Times:
     return batch.received_ns[damaged]
 
 
+def _by_stamp(
+    keys: Keys, stamps: Times, received: Times, values: Floats
+) -> list[tuple[Keys, Samples]]:
+    """Splits the messages whose transforms have different stamps into one part a transform."""
+    mixed = (stamps != stamps[:, :1]).any(axis=1) if stamps.shape[1] > 1 else None
+    whole = Samples(stamps[:, 0], received, values)
+    if mixed is None or not mixed.any():
+        return [(keys, whole)]
+    parts = [] if mixed.all() else [(keys, whole.select(~mixed))]
+    for index, pose in enumerate(np.split(values[mixed], len(keys), axis=1)):
+        parts.append(
+            (keys[index : index + 1], Samples(stamps[mixed, index], received[mixed], pose))
+        )
+    return parts
+
+
 def _undecodable(topic: Topic, received: Times) -> Incident:
     detail = f"not valid {topic.type} messages; recorded, but not annotated"
-    return _incident(topic.name, "undecodable", received, detail)
+    return _incident(topic.name, "undecodable", Span.of(received), detail)
 
 
-def _incident(topic: str, kind: str, received: Times, detail: str) -> Incident:
+def _incident(topic: str, kind: str, span: Span, detail: str) -> Incident:
     return Incident(
         topic=topic,
         kind=kind,
-        start_ns=int(received[0]),
-        end_ns=int(received[-1]) + 1,
-        count=len(received),
+        start_ns=span.first_ns,
+        end_ns=span.last_ns + 1,
+        count=span.messages,
         detail=detail,
-        received_ns=int(received[0]),
+        received_ns=span.first_ns,
     )

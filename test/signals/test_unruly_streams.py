@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
+import footage
 from constructed_streams import (
     FRAME_TIMES,
     JOINT_TIMES,
@@ -28,8 +29,10 @@ from constructed_streams import (
     wrenches,
 )
 from robot_annotate.core import topics
+from robot_annotate.core.config import Config
 from robot_annotate.core.messages import merged
-from robot_annotate.core.time import MILLISECOND, SECOND
+from robot_annotate.core.time import MILLISECOND, SECOND, to_ns
+from robot_annotate.signals.clock import StampFault
 
 YEARS_50 = 50 * 365 * 86400 * SECOND
 WRONG_CLOCKS = {
@@ -52,7 +55,7 @@ def restamped(name, change):
 
 @pytest.mark.parametrize("name", STREAMS)
 @pytest.mark.parametrize("clock", WRONG_CLOCKS)
-def test_a_stream_on_another_clock_is_timed_by_its_arrival(name, clock):
+def test_a_stream_on_another_clock_is_moved_to_its_arsecond(name, clock):
     out = run(restamped(name, WRONG_CLOCKS[clock]))
     frames = joined(out.frames)
     assert frames.time_ns.tolist() == FRAME_TIMES.tolist()
@@ -61,7 +64,7 @@ def test_a_stream_on_another_clock_is_timed_by_its_arrival(name, clock):
 
 
 @pytest.mark.parametrize("clock", WRONG_CLOCKS)
-def test_a_camera_on_another_clock_keeps_its_stamps_but_is_timed_by_arrival(clock):
+def test_a_camera_on_another_clock_keeps_its_stamps_but_is_timed_by_arsecond(clock):
     stamps = WRONG_CLOCKS[clock](FRAME_TIMES)
     frames = frames_of(robot(camera=images(FRAME_TIMES, stamps=stamps)))
     assert frames.stamp_ns.tolist() == stamps.tolist()
@@ -82,11 +85,54 @@ def test_a_few_wrong_stamps_do_not_move_time(name, count, error):
     assert_on_time(frames, within=0.002)
 
 
-def test_a_clock_that_is_set_forward_is_followed():
-    step = 300 * MILLISECOND
-    frames = frames_of(restamped("wrench", lambda times: times + step * (times > START + SECOND)))
-    after = FRAME_TIMES > START + 1.6 * SECOND
-    assert time_error(frames.arms["arm"].wrench[after], FRAME_TIMES[after] - step) < 1e-4
+def robot_stamped_by(clock, jitter_ms=0):
+    """Every stream is stamped by one clock, and arrives up to `jitter_ms` later than it might."""
+    random = np.random.default_rng(0)
+
+    def delayed(batch):
+        delays = random.integers(0, jitter_ms * MILLISECOND + 1, len(batch.payloads))
+        return batch._replace(received_ns=np.maximum.accumulate(batch.received_ns + delays))
+
+    makers = STREAMS | {"camera": (images, FRAME_TIMES)}
+    return robot(**{n: delayed(make(t, stamps=clock(t))) for n, (make, t) in makers.items()})
+
+
+def assert_frames_show_the_instants_of_their_images(frames, rows=slice(None)):
+    assert_on_time(frames._replace(time_ns=FRAME_TIMES), rows)
+
+
+@pytest.mark.parametrize("clock", ["boot", "past", "future"])
+def test_streams_on_one_other_clock_keep_their_spacing_and_stay_in_step(clock):
+    out = run(robot_stamped_by(WRONG_CLOCKS[clock], jitter_ms=8))
+    frames = joined(out.frames)
+    (offset,) = set(frames.time_ns - FRAME_TIMES)
+    assert 0 < offset < 10 * MILLISECOND
+    assert_frames_show_the_instants_of_their_images(frames)
+    assert {each.detail for each in out.incidents} == {StampFault.OTHER_CLOCK.value}
+
+
+@pytest.mark.parametrize("step_s", [-3600, -2, -0.9, -0.1, 0.3, 2, 3600])
+def test_time_runs_on_when_the_clock_of_every_stream_is_set(step_s):
+    set_ns = START + 1350 * MILLISECOND
+    batches = robot_stamped_by(lambda times: times + to_ns(step_s) * (times > set_ns))
+    out = run(batches)
+    frames = joined(out.frames)
+    assert frames.time_ns.tolist() == FRAME_TIMES.tolist()
+    assert_on_time(frames, within=2e-4)
+    assert StampFault.STEPPED.value in {each.detail for each in out.incidents}
+    assert out.events == run(robot()).events
+
+
+@pytest.mark.parametrize("b_frames", [0, 2])
+def test_every_picture_of_a_video_gives_a_frame_and_matches_one(b_frames):
+    front, side = (footage.video("h264", name=name, b_frames=b_frames) for name in ("/a", "/b"))
+    cuts = range(footage.START_NS, footage.START_NS + 4 * SECOND, 30 * MILLISECOND)
+    out = run([front, side], Config(), cuts=cuts)
+    frames = joined(out.frames)
+    stamps = footage.START_NS + footage.PERIOD_NS * np.arange(len(front.payloads))
+    assert frames.time_ns.tolist() == frames.stamp_ns.tolist() == stamps.tolist()
+    assert frames.streams["/b"].stamp_ns.tolist() == stamps.tolist()
+    assert not out.incidents
 
 
 @pytest.mark.parametrize("error", [-YEARS_50, YEARS_50 // 5, 2 * SECOND])
@@ -168,8 +214,8 @@ def test_two_publishers_of_one_joint_are_reported(rate):
     def zero(stamp, _):
         return header(stamp), ["elbow"], np.zeros(1), *[np.empty(0)] * 2
 
-    rival = stream("/joint_states", topics.JOINT_STATE, zero, instants(rate + 1), latency_ms=3)
-    (detail,) = {incident.detail for incident in run(robot(rival=rival)).incidents}
+    second = stream("/joint_states", topics.JOINT_STATE, zero, instants(rate + 1), latency_ms=3)
+    (detail,) = {incident.detail for incident in run(robot(second=second)).incidents}
     assert detail.startswith("elbow leap")
     assert not run(robot()).incidents
 
