@@ -97,7 +97,7 @@ def score_episodes(folders: Iterable[Path], thresholds: Thresholds | None = None
             *(f"settled: {line}" for line in settled),
             *(f"live: {line}" for line in score.live.add(truth, found.live)),
         ]
-        if arm["object"]:
+        if arm["object"] and "grasp" not in arm["unobservable"]:
             mistakes += score.outcomes.add(arm["outcome"], found.outcome, has_gripper=True)
         if arm["driver"]["tf_hz"] == 20 and "urdf" in arm["habits"]:
             score.stock.add(truth, found.live)
@@ -106,7 +106,7 @@ def score_episodes(folders: Iterable[Path], thresholds: Thresholds | None = None
         if thresholds:
             score.baseline.add(truth, threshold_baseline.detect(Signals.read(folder), thresholds))
         if mistakes:
-            setup = [arm.get("effector", "jaws"), arm.get("command", ""), *arm["habits"]]
+            setup = [arm["effector"], arm["command"], *arm["habits"]]
             score.mistakes.append(f"seed {truth['seed']}, {truth['scenario']} ({' '.join(setup)})")
             score.mistakes += [f"  {line}" for line in mistakes]
     return score

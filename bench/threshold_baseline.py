@@ -26,23 +26,29 @@ class Signals:
 
     @classmethod
     def read(cls, folder: Path) -> Signals:
-        """Decode `folder`/bag, as its config.yaml describes it."""
+        """Decode `folder`/bag, as its config.yaml describes it.
+
+        A hand is read from its first joint. A signal that the robot lacks is constant.
+        """
         (arm,) = yaml.safe_load((folder / "config.yaml").read_text())["arms"].values()
         gripper, forces, openings = arm["gripper"], [], []
-        topics = [arm["wrench"], *arm["joint_states"]]
+        joints = {gripper["joint"]: gripper} if "joint" in gripper else gripper.get("joints", {})
+        joint = next(iter(joints), None)
+        topics = [arm.get("wrench"), *arm["joint_states"]]
         with AnyReader([folder / "bag"]) as bag:
+            grid = np.arange(bag.start_time // MS, bag.end_time // MS)
             for source, _, data in bag.messages([c for c in bag.connections if c.topic in topics]):
                 msg = bag.deserialize(data, source.msgtype)
                 ms = msg.header.stamp.sec * 1000 + msg.header.stamp.nanosec // MS
-                if source.topic == arm["wrench"]:
+                if source.topic == arm.get("wrench"):
                     forces.append((ms, msg.wrench.force.x, msg.wrench.force.y, msg.wrench.force.z))
-                elif gripper["joint"] in msg.name:
-                    travel = msg.position[msg.name.index(gripper["joint"])] - gripper["closed"]
-                    openings.append((ms, travel / (gripper["open"] - gripper["closed"])))
-        grid = np.arange(forces[0][0], forces[-1][0])
+                elif joint in msg.name:
+                    ends = joints[joint]
+                    travel = msg.position[msg.name.index(joint)] - ends["closed"]
+                    openings.append((ms, travel / (ends["open"] - ends["closed"])))
         force, opening = (
             table[np.maximum(np.searchsorted(table[:, 0], grid, "right") - 1, 0), 1:]
-            for table in (np.array(forces), np.array(openings))
+            for table in (np.array(forces or [(0, 0, 0, 0)]), np.array(openings or [(0, 1)]))
         )
         return cls(int(grid[0]) * MS, force, opening[:, 0])
 
@@ -55,7 +61,7 @@ class Thresholds:
     release_ratio: float = 0.7
     smoothing_ms: int = 10
     debounce_ms: int = 20
-    tare_after_grasp_ms: int = 0  # tare again so long after a grasp, and at its end; 0 for never
+    tare_after_grasp_ms: int = 0  # when to tare again for the length of a hold; 0 for never
     stall_ms: int = 150
     empty: float = 0.01
     moved: float = 0.01

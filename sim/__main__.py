@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sim.drivers import ROBOTS
 from sim.episode import Options, write_episode
-from sim.habits import HABITS
+from sim.habits import COMMANDS, EFFECTORS, HABITS, UnsuitableChoiceError
 from sim.sample import write_sample
 from sim.scenarios import SCENARIOS
 
@@ -30,7 +30,9 @@ def main() -> None:
     episodes.add_argument("--seeds", type=seed_range, default="0", metavar="A[-B]")
     episodes.add_argument("--scenario", choices=SCENARIOS, help="default: by seed")
     episodes.add_argument("--robot", choices=ROBOTS, help="publish as this robot's driver does")
-    episodes.add_argument("--plain", action="store_true", help="draw no habits at random")
+    episodes.add_argument("--plain", action="store_true", help="draw no habit, effector or command")
+    episodes.add_argument("--effector", choices=EFFECTORS)
+    episodes.add_argument("--command", choices=COMMANDS["jaws"], help="how it is published")
     habit = {"choices": HABITS, "nargs": "+", "default": [], "metavar": "HABIT"}
     episodes.add_argument("--with", dest="asked", help=", ".join(HABITS), **habit)
     episodes.add_argument("--without", dest="forbidden", help="the same names", **habit)
@@ -51,6 +53,8 @@ def main() -> None:
         two_arms=args.two_arms,
         tactile=args.tactile,
         cameras=args.cameras,
+        effector=args.effector,
+        command=args.command,
         varied=not args.plain,
         habits=dict.fromkeys(args.asked, True) | dict.fromkeys(args.forbidden, False),
     )
@@ -58,7 +62,10 @@ def main() -> None:
         folder = args.output / str(seed)
         if folder.exists():
             parser.exit(1, f"{folder} exists already\n")
-        truth = write_episode(folder, seed, options)
+        try:
+            truth = write_episode(folder, seed, options)
+        except UnsuitableChoiceError as error:
+            parser.exit(1, f"seed {seed}: {error}\n")
         print(f"{folder}: {truth['scenario']}, {len(truth['events'])} events")
 
 

@@ -19,7 +19,7 @@ from rosbags.interfaces import (
     QosTime,
 )
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from sim.scene import Array
 
@@ -27,6 +27,17 @@ Stamps = NDArray[np.int64]
 
 START_NS = 1_790_000_000 * 10**9  # the header time of a trace's first row
 TYPES = get_typestore(Stores.ROS2_JAZZY)
+_CONTROL_MSGS = {
+    "msg/GripperCommand": "float64 position\nfloat64 max_effort",
+    "msg/GripperCommand_Feedback": (
+        "float64 position\nfloat64 effort\nbool stalled\nbool reached_goal"
+    ),
+    "action/GripperCommand_FeedbackMessage": (
+        "unique_identifier_msgs/UUID goal_id\ncontrol_msgs/GripperCommand_Feedback feedback"
+    ),
+}
+for _name, _definition in _CONTROL_MSGS.items():
+    TYPES.register(get_types_from_msg(_definition, f"control_msgs/{_name}"))
 
 
 @dataclass(frozen=True)
@@ -48,7 +59,7 @@ def stamp_ns(row: Any) -> Any:
 
 def message(msgtype: str, *fields: Any, **named: Any) -> Any:
     """A message of a type such as `std_msgs/String`."""
-    return TYPES.types[msgtype.replace("/", "/msg/")](*fields, **named)
+    return TYPES.types[_full_name(msgtype)](*fields, **named)
 
 
 def header(stamp: int, frame: str) -> Any:
@@ -95,7 +106,7 @@ def write_bag(folder: Path, streams: Iterable[Stream]) -> None:
             if stream.topic not in connections:
                 connections[stream.topic] = writer.add_connection(
                     stream.topic,
-                    stream.msgtype.replace("/", "/msg/"),
+                    _full_name(stream.msgtype),
                     typestore=TYPES,
                     offered_qos_profiles=[_qos(stream)],
                 )
@@ -103,6 +114,10 @@ def write_bag(folder: Path, streams: Iterable[Stream]) -> None:
             messages += [(connections[stream.topic], *arrival) for arrival in arrivals]
         for entry in sorted(messages, key=itemgetter(1)):
             writer.write(*entry)
+
+
+def _full_name(msgtype: str) -> str:
+    return msgtype if "/action/" in msgtype else msgtype.replace("/", "/msg/")
 
 
 def _qos(stream: Stream) -> Qos:

@@ -83,12 +83,13 @@
                     <geom class="housing" fromto="0 0 .012 0 0 .06" size=".034"/>
                     <geom class="housing" type="box" pos="0 0 .075" size=".022 .056 .019"/>
                     $wrist_mount
-                    <!-- The fingers give a little, as real ones do; rigid ones would turn every touch into a blow. -->
+                    <!-- The fingers give a little, as real ones do. Rigid ones would make every touch an impact. -->
                     <body name="hand" pos="0 0 $tcp_offset" gravcomp="1">
                       <joint class="flexure" axis="1 0 0"/>
                       <joint class="flexure" axis="0 1 0"/>
                       <joint class="flexure" axis="0 0 1"/>
                       <inertial pos="0 0 -.06" mass=".04" diaginertia="2e-5 2e-5 2e-5"/>
+                      $cup
                       <body name="left_finger" gravcomp="1">
                         <joint name="left" class="finger" axis="0 1 0"/>
                         <inertial pos="0 0 -.03" mass=".03" diaginertia="1e-5 1e-5 1e-5"/>
@@ -141,6 +142,7 @@
     <framequat name="in_hand_quaternion" objtype="xbody" objname="object" reftype="xbody" refname="hand"/>
     <contact name="left_on_object" body1="left_finger" subtree2="object" reduce="netforce" data="force pos"/>
     <contact name="right_on_object" body1="right_finger" subtree2="object" reduce="netforce" data="force pos"/>
+    <contact name="cup_on_object" body1="hand" subtree2="object" reduce="netforce" data="force pos"/>
     <contact name="on_tool" subtree1="surroundings" subtree2="hand" reduce="netforce" data="force pos"/>
     <contact name="on_object" subtree1="surroundings" subtree2="object" reduce="netforce" data="force pos"/>
   </sensor>

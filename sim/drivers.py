@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -31,11 +32,30 @@ UR_LINKS = (
     "wrist_2_link",
     "wrist_3_link",
 )
+INTEGER_CLOSED = 255  # an integer command runs from 0, which is open, to this
+
+
+class HandJoint(NamedTuple):
+    """A joint of the hand, and the share of its closing that an object blocks."""
+
+    open: float
+    closed: float
+    blocked: float
+
+
+HAND_JOINTS = {
+    "thumb_bend_joint": HandJoint(0.0, 0.6, 1.0),
+    "thumb_rotation_joint": HandJoint(0.9, 1.2, 0.0),
+    "index_joint": HandJoint(0.0, 1.47, 1.0),
+    "middle_joint": HandJoint(0.0, 1.47, 0.9),
+    "ring_joint": HandJoint(0.0, 1.47, 0.5),
+    "little_joint": HandJoint(0.0, 1.47, 0.0),
+}
 
 
 @dataclass(frozen=True)
 class Gripper:
-    """How the opening between the fingers is reported."""
+    """How an end effector and its command are reported."""
 
     joints: tuple[str, ...] = ("finger_joint",)  # any after the first mirror it
     open: float = 0.08
@@ -47,6 +67,19 @@ class Gripper:
     stroke: float = OPEN_WIDTH  # m at `open`; a wider gripper is never opened fully
     give_m_n: float = 0.0  # of the linkage, so that the joint reads narrower under a firm grip
     command_offset_m: float = 0.0  # by which a leader reads wider than its follower
+    effector: str = "jaws"  # one of sim.habits.EFFECTORS
+    command_type: str = "float"  # one of sim.habits.COMMANDS
+    aborts_on_stall: bool = False  # whether its action fails when the fingers meet an object
+
+    @property
+    def commanded_joints(self) -> tuple[str, ...]:
+        """The joints that a command names. Those that mirror another are left out."""
+        return self.joints if self.effector == "hand" else self.joints[:1]
+
+    @property
+    def publishes_joints(self) -> bool:
+        """Whether its joints are among the joint states."""
+        return self.effector in ("jaws", "hand", "command_as_joint")
 
 
 @dataclass(frozen=True)
@@ -78,8 +111,9 @@ class Driver:
     tf_hz: float = 100
     gripper: Gripper = Gripper()
     wrench: WrenchSensor | None = None
-    gripper_command: str | None = None  # Float64
-    gripper_action: str | None = None  # of which only the status shows
+    gripper_command: str | None = None  # its type is the gripper's `command_type`
+    vacuum_sensor: str | None = None
+    gripper_action: str | None = None
     leader: str | None = None  # JointState
     joint_command: str | None = None  # Float64MultiArray
     tactile: str | None = None  # Float32MultiArray
@@ -115,6 +149,33 @@ class Driver:
             transport_s=rng.uniform(0.0003, 0.005),
         )
 
+    def with_effector(self, style: Style, rng: Generator) -> Driver:
+        """This driver, with the effector and the kind of command of `style`."""
+        effector, command = style.effector, style.command
+        if command is None:
+            return self
+        gripper = replace(self.gripper, effector=effector, command_type=command)
+        if effector == "hand":
+            gripper = replace(gripper, joints=tuple(HAND_JOINTS))
+        elif effector == "command_as_joint":
+            gripper = replace(gripper, velocity="zero", effort="zero")
+        if command == "action":
+            gripper = replace(gripper, aborts_on_stall=bool(rng.random() < 0.5))
+        topics = self.joint_topics
+        if not gripper.publishes_joints:
+            topics = tuple(replace(topic, gripper=False) for topic in topics if topic.arm)
+        has_topic = command not in ("none", "leader", "action")
+        has_sensor = effector in ("suction_pressure", "suction_switch")
+        return replace(
+            self,
+            gripper=gripper,
+            joint_topics=topics,
+            gripper_command="/gripper/command" if has_topic else None,
+            gripper_action="/gripper_controller/gripper_cmd" if command == "action" else None,
+            leader=(self.leader or "/leader/joint_states") if command == "leader" else None,
+            vacuum_sensor="/gripper/vacuum" if has_sensor else None,
+        )
+
     def with_habits(self, style: Style, rng: Generator) -> Driver:
         """This driver, changed by those habits of `style` that concern drivers and sensors."""
         driver, gripper = self, self.gripper
@@ -135,9 +196,7 @@ class Driver:
             gripper = replace(gripper, give_m_n=rng.uniform(0.3, 0.6) / FINGER_STIFFNESS)
         if style.shows("lagging_follower"):
             gripper = replace(gripper, command_offset_m=rng.uniform(-0.003, 0.002))
-            leader = driver.leader or "/leader/joint_states"
-            lead_s = rng.uniform(0.06, 0.2)
-            driver = replace(driver, leader=leader, gripper_command=None, leader_lead_s=lead_s)
+            driver = replace(driver, leader_lead_s=rng.uniform(0.06, 0.2))
         wrench = self.wrench and self.wrench.with_habits(style, rng)
         return replace(driver, gripper=gripper, wrench=wrench)
 
@@ -166,28 +225,46 @@ class Driver:
             gripper_action=self.gripper_action and topic(self.gripper_action),
             leader=self.leader and topic(self.leader),
             joint_command=self.joint_command and topic(self.joint_command),
+            vacuum_sensor=self.vacuum_sensor and topic(self.vacuum_sensor),
             description=self.description and topic(self.description),
             tactile=self.tactile and topic(self.tactile),
         )
 
     def config(self) -> dict[str, object]:
         """This arm's section of a robot_annotate config."""
-        gripper = {
-            "joint": self.gripper.joints[0],
-            "open": self.gripper.open,
-            "closed": self.gripper.closed,
-            "stroke": None if self.gripper.open == self.gripper.stroke else self.gripper.stroke,
-            "command": self.gripper_command or self.leader,
-        }
         section = {
             "wrench": self.wrench and self.wrench.topic,
             "joint_states": list(dict.fromkeys(t.topic for t in self.joint_topics)),
             "base_frame": self.base_frame,
             "tool_frame": self.tool_frame,
-            "gripper": {key: value for key, value in gripper.items() if value is not None},
+            "gripper": self._gripper_config(),
             "tactile": self.tactile,
         }
-        return {key: value for key, value in section.items() if value is not None}
+        return _given(section)
+
+    def _gripper_config(self) -> dict[str, object]:
+        gripper, effector = self.gripper, self.gripper.effector
+        section: dict[str, object] = {
+            "kind": None if effector == "jaws" else effector.split("_")[0],
+            "command": self.gripper_command or self.leader,
+            "sensor": self.vacuum_sensor,
+            "action": self.gripper_action if gripper.command_type == "action" else None,
+        }
+        if effector == "hand":
+            ranges = HAND_JOINTS.items()
+            section["joints"] = {name: {"open": j.open, "closed": j.closed} for name, j in ranges}
+        elif gripper.publishes_joints:
+            section |= {"joint": gripper.joints[0], "open": gripper.open, "closed": gripper.closed}
+            section["stroke"] = None if gripper.open == gripper.stroke else gripper.stroke
+        elif gripper.command_type in ("float", "gripper_command"):
+            section |= {"command_open": gripper.open, "command_closed": gripper.closed}
+        if gripper.command_type == "integer":
+            section |= {"command_open": 0, "command_closed": INTEGER_CLOSED}
+        return _given(section)
+
+
+def _given(section: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in section.items() if value is not None}
 
 
 def _numbered(pattern: str, count: int) -> tuple[str, ...]:

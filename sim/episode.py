@@ -11,15 +11,18 @@ from typing import Any
 import numpy as np
 import yaml
 from numpy.random import Generator
+from scipy.spatial.transform import Rotation
 
 from sim import cameras, lidar, skills
 from sim.bag import START_NS, Stream, stamp_ns, write_bag
 from sim.drivers import ROBOTS, Driver
-from sim.habits import Style
+from sim.habits import Choices, Style
+from sim.observability import undated_ms, unobservable
 from sim.primitives import primitives
 from sim.publishers import Publishers
 from sim.rig import STEP
 from sim.scenarios import ROTATION, SCENARIOS, Demonstration
+from sim.scene import TCP_OFFSET
 from sim.truth import Event, Truth, norm
 
 
@@ -33,9 +36,9 @@ class Arm:
         op = demo.operator
         self.name, self.demo, self.driver, self.rng = name, demo, driver, rng
         self.intents = [(step - first_step, intent) for step, intent in op.intents]
-        self.truth = Truth(op.rig.trace(first_step), op.scene.item, self.intents)
+        self.truth = Truth(op.rig.trace(first_step), op.scene.item, self.intents, op.style.suction)
         jams = [Event("jam", a - first_step, {"duration_s": (b - a) * STEP}) for a, b in op.jams]
-        self.events = [self._in_base_frame(event) for event in self.truth.events()] + jams
+        self.events = [self._in_robot_frames(event) for event in self.truth.events()] + jams
         self.rezero_row = self._rezero_row() if driver.wrench and driver.wrench.rezero else None
 
     def streams(self) -> list[Stream]:
@@ -58,15 +61,32 @@ class Arm:
             "tool_mass_kg": scene.tool_mass,
             "object": asdict(scene.item) if target else None,
             "under_way": [event.type for event in self.events if event.row == 0],
+            "unobservable": unobservable(self.driver),
+            "undated_ms": undated_ms(self.driver, self.demo.operator),
+            "effector": self.demo.operator.style.effector,
+            "command": self.demo.operator.style.command or "",
             "habits": sorted(self.demo.operator.style.shown),
             "driver": asdict(self.driver),
         }
 
-    def _in_base_frame(self, event: Event) -> Event:
-        turn = self.driver.world_to_base()
+    def _in_robot_frames(self, event: Event) -> Event:
+        """`event` with its vectors in the base frame. A contact's end gets its mean point."""
+        driver, to_base = self.driver, self.driver.world_to_base()
         keys = event.details.keys() & {"direction", "point_m"}
-        turned = {key: turn.apply(event.details[key]).tolist() for key in keys}
-        return replace(event, details=event.details | turned)
+        details = event.details | {key: to_base.apply(event.details[key]).tolist() for key in keys}
+        if event.type == "contact_end":
+            start = next(start for start, end in self.truth.contacts if end == event.row)
+            in_world, from_pads = self.truth.mean_point(start, event.row)
+            on_flange = from_pads + np.array([0, 0, TCP_OFFSET])
+            points = {
+                "base": to_base.apply(in_world),
+                "tool": on_flange - (0, 0, driver.tool_offset_m),
+            }
+            if sensor := driver.wrench:
+                to_sensor = Rotation.from_rotvec(sensor.mount).inv()
+                points["sensor"] = to_sensor.apply(on_flange - (0, 0, sensor.offset_m))
+            details["mean_point_m"] = {frame: point.tolist() for frame, point in points.items()}
+        return replace(event, details=details)
 
     def _rezero_row(self) -> int | None:
         """When a person would zero the sensor: still, empty-handed and touching nothing."""
@@ -116,16 +136,25 @@ class Options:
     tactile: bool = False
     cameras: bool = False  # of the first arm
     varied: bool = False
-    """Draw at random each habit that `habits` does not name. Otherwise those are left out."""
+    """Whether to draw at random the habits, effector and command that are not chosen below."""
     habits: Mapping[str, bool] = field(default_factory=dict)
     """The habits to ask for (True) or forbid (False), by their names in `sim.habits.HABITS`."""
+    effector: str | None = None
+    """One of `sim.habits.EFFECTORS`."""
+    command: str | None = None
+    """One of the effector's `sim.habits.COMMANDS`."""
 
 
 def _demonstrate(scenario: str, seed: int, arm: int, options: Options) -> Demonstration:
-    chosen = dict(options.habits)
+    habits, effector = dict(options.habits), options.effector
     if options.cameras:  # The cameras' transforms assume a level base.
-        chosen["tilted_base"] = False
-    style = Style.draw(np.random.default_rng([seed, arm, 2]), options.varied, chosen)
+        habits["tilted_base"] = False
+    if options.cameras or options.robot or options.tactile:
+        effector = effector or "jaws"
+    choices = Choices(options.varied, habits, effector, options.command)
+    style = Style.draw(np.random.default_rng([seed, arm, 2]), scenario, choices)
+    if options.robot and not options.command and style.effector == "jaws":
+        style = replace(style, command="leader" if "lagging_follower" in style.habits else None)
     demo = SCENARIOS[scenario](np.random.default_rng([seed, arm]), style)
     if demo.target and demo.operator.width > 0 and style.shows("park_shut"):
         skills.park(demo.operator)
@@ -135,7 +164,7 @@ def _demonstrate(scenario: str, seed: int, arm: int, options: Options) -> Demons
 def _loaded_step(demo: Demonstration, rng: Generator) -> int | None:
     """A step early in the first long press or, failing that, in the first carry."""
     op = demo.operator
-    truth = Truth(op.rig.trace(), op.scene.item, op.intents)
+    truth = Truth(op.rig.trace(), op.scene.item, op.intents, op.style.suction)
     if demo.target:
         steps = [step for step, intent in op.intents if intent == "transport"]
     else:
@@ -163,7 +192,10 @@ def simulate(seed: int, options: Options) -> tuple[str, list[Arm]]:
         demo.operator.wait(end - demo.operator.time)
         driver = ROBOTS[options.robot] if options.robot else Driver.random(rng)
         driver = replace(driver, tactile="/tactile" if options.tactile else None)
-        driver = driver.with_habits(demo.operator.style, rng)
+        style = demo.operator.style
+        if demo.target and style.shows("no_wrench"):
+            driver = replace(driver, wrench=None, effort="zero")
+        driver = driver.with_effector(style, rng).with_habits(style, rng)
         name = side if options.two_arms else "arm"
         arms.append(Arm(name, demo, driver.on_side(side, options.two_arms), rng, first_step))
     return scenario, arms

@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 
 from sim.scene import FINGER_STIFFNESS, Array, Scene
+from sim.suction import Cup
 
 STEP = 0.001  # s of one physics step, and of one row of a trace
 STEPS_PER_TICK = 10
@@ -28,6 +29,7 @@ class Trace:
     finger_command: Array  # m: the width that the operator asks for
     finger_target: Array  # m: the width that the gripper's servo aims for, after any lag
     guiding_force: Array  # N: a person's hand on the tool, in the world's frame
+    vacuum: Array  # the share of its full vacuum that a suction cup has
 
     def __len__(self) -> int:
         """The number of steps."""
@@ -57,13 +59,18 @@ class Rig:
         self._finger_command = np.empty(rows)
         self._finger_target = np.empty(rows)
         self._guiding_force = np.empty((rows, 3))
+        self._vacuum = np.zeros(rows)
+        self._guiding = np.zeros(3)
         self._item = scene.item
+        self.cup = Cup(self.data, scene.cup_building_s) if scene.cup_building_s else None
         self._tcp = self.model.site("tcp").id
         self._setpoint = mujoco.MjData(self.model)
         self._setpoint.qpos[:6] = _ELBOW_UP
         for _ in range(60):
             self._setpoint.qpos[:6] += 0.3 * self._joint_step(pose)
         self.data.qpos[:6] = self.data.act[:6] = self._setpoint.qpos[:6]
+        if self.cup:  # The fingers stay shut behind it.
+            width = 0.0
         self.data.joint("left").qpos = self.data.joint("right").qpos = width / 2
         self.data.act[6] = width
         mujoco.mj_step(self.model, self.data, 200)
@@ -79,14 +86,15 @@ class Rig:
 
     def guide(self, force: Array) -> None:
         """Push on the tool with `force` newtons, as a person's hand does, until told otherwise."""
-        self.data.body("hand").xfrc_applied[:3] = force
+        self.data.body("hand").xfrc_applied[:3] = self._guiding = force
 
     def tick(
         self, pose: Array, command: float, width: float, grip_force: float, closing_speed: float
     ) -> None:
         """Run one TICK towards `pose` and `width`, within a grip force (N) and speed (m/s).
 
-        `command` is the width that the operator asks for. It is only logged.
+        `command` is the width that the operator asks for. It is only logged. For a suction cup, a
+        command to close switches the pump on.
         """
         if self._item.creep:
             self._let_object_creep()
@@ -95,8 +103,12 @@ class Rig:
         self._setpoint.qpos[:6] += joint_step
         data.ctrl[:6] = joint_step / TICK
         finger_setpoint = max(width, data.ten_length[0] - grip_force / FINGER_STIFFNESS)
-        data.ctrl[6] = max((finger_setpoint - data.act[6]) / TICK, -closing_speed)
         rows = range(self.steps, self.steps + STEPS_PER_TICK)
+        if self.cup:
+            self.cup.step(command <= 0, TICK)
+            self._vacuum[rows.start : rows.stop] = self.cup.level
+        else:
+            data.ctrl[6] = max((finger_setpoint - data.act[6]) / TICK, -closing_speed)
         sensors, qpos, torque = data.sensordata, data.qpos, data.qfrc_actuator[:6]
         for row in rows:
             self._qpos[row] = qpos  # a step's sensors describe the state that it started from
@@ -105,7 +117,7 @@ class Rig:
             self._torque[row] = torque
         self._finger_command[rows.start : rows.stop] = command
         self._finger_target[rows.start : rows.stop] = width
-        self._guiding_force[rows.start : rows.stop] = data.body("hand").xfrc_applied[:3]
+        self._guiding_force[rows.start : rows.stop] = self._guiding
         self.steps = rows.stop
 
     def trace(self, first_step: int = 0) -> Trace:
@@ -119,6 +131,7 @@ class Rig:
             self._finger_command[rows],
             self._finger_target[rows],
             self._guiding_force[rows],
+            self._vacuum[rows],
         )
 
     def _let_object_creep(self) -> None:

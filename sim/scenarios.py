@@ -53,6 +53,8 @@ def _begin(rng: Generator, style: Style, scene: Scene, width: float = OPEN_WIDTH
         pad_friction=rng.uniform(0.7, 1.1),
         surface_friction=rng.uniform(0.2, 0.5),
     )
+    if style.suction:
+        scene = replace(scene, cup_building_s=rng.uniform(0.03, 0.1))
     pose = rng.uniform((0.36, -0.2, 0.26, -0.2, -0.2, -0.5), (0.5, 0.2, 0.38, 0.2, 0.2, 0.5))
     op = Operator(scene, rng, pose, width, style)
     op.grip_force = rng.uniform(20, 60)
@@ -71,6 +73,9 @@ def _layout(rng: Generator, kind: str, lightest: float = 0.05) -> tuple[Item, tu
 
 
 def _begin_with_object(rng: Generator, style: Style, item: Item) -> Operator:
+    if style.suction:  # The cup needs a flat top that is wider than itself.
+        size = (item.size[0], max(item.size[1], 0.04), item.size[2])
+        item = replace(item, kind="rigid", size=size, mass=min(item.mass, 0.8))
     if item.kind == "soft" and style.shows("keep_yielding"):
         item = replace(item, creep=rng.uniform(0.4, 1.1), creep_s=log_uniform(rng, 0.4, 3.0))
     op = _begin(rng, style, Scene(item))

@@ -14,6 +14,7 @@ Array = NDArray[np.float64]
 
 TCP_OFFSET = 0.16  # m from the flange to the middle of the finger pads
 TIP_OFFSET = 0.014  # m from the middle of the pads to the fingertips
+CUP_OFFSET = 0.018  # m from the middle of the pads to the rim of a suction cup
 FINGERS_MASS = 0.1  # kg of the tool that hangs on the flexure
 OPEN_WIDTH = 0.08
 FINGER_STIFFNESS = 8000.0  # N/m of the gripper's position servo
@@ -23,6 +24,9 @@ OBSTRUCTION_HEIGHT = 0.015
 
 # Stiffness (N m/rad) and damping (N m s/rad) of each joint's servo.
 _SERVO_GAINS = ((6000, 200), (6000, 220), (4000, 120), (1200, 34), (1200, 30), (600, 18))
+_CUP = (
+    f'<geom class="pad" size=".016 .016 .005" pos="0 0 {CUP_OFFSET - 0.005}" solimp=".9 .9 .001"/>'
+)
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,7 @@ class Scene:
     flexure: float = 12000.0  # N/m
     pad_friction: float = 0.9
     surface_friction: float = 0.4
+    cup_building_s: float | None = None  # the time constant of a suction cup, if there is one
     scenery: str = ""
     wrist_mount: str = ""
 
@@ -137,6 +142,7 @@ class Scene:
             tool_mass=self.tool_mass - FINGERS_MASS,
             tool_com=" ".join(map(str, self.tool_com)),
             tcp_offset=TCP_OFFSET,
+            cup=_CUP if self.cup_building_s else "",
             object=self.item.xml(),
             fixture=self.fixture.xml() if self.fixture else "",
             servos="".join(servos),

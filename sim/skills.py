@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from sim.rig import TICK
-from sim.scene import FINGER_STIFFNESS, OPEN_WIDTH, Array
+from sim.scene import CUP_OFFSET, FINGER_STIFFNESS, OPEN_WIDTH, Array
 from sim.teleop import DOWN, SHUT, Operator
 
 GRAVITY = 9.81
@@ -15,6 +15,8 @@ RIGID = 1e6  # N/m
 
 def grip_depth(op: Operator) -> float:
     """Metres from the object's top down to the middle of the pads."""
+    if op.style.suction:
+        return -CUP_OFFSET
     return min(0.4 * op.scene.item.size[2], 0.028)
 
 
@@ -81,6 +83,21 @@ def close(op: Operator, hesitate: bool = False) -> None:
     op.pause(0.1, 0.3)
 
 
+def _seal_cup(op: Operator) -> None:
+    """Press the cup on the object. The pump is switched on before the touch or after it."""
+    rng = op.rng
+    reach(op, grasp_pose(op) + np.array([0, 0, 0.008, 0, 0, 0]), align=rng.random() < 0.65)
+    op.intend("grasp")
+    if rng.random() < 0.35:
+        op.fingers(SHUT)
+    speed = rng.uniform(0.015, 0.04)
+    op.advance(DOWN, speed, until=op.holding)
+    force = op.scene.item.mass * GRAVITY + rng.uniform(3, 10)
+    op.press(DOWN, force, rng.uniform(0.2, 0.5), RIGID, speed)
+    op.fingers(SHUT)
+    op.pause(0.3, 0.6)
+
+
 def pick(op: Operator, hesitate: bool = False) -> None:
     """Grasp the object and lift it."""
     rng, scene = op.rng, op.scene
@@ -89,8 +106,11 @@ def pick(op: Operator, hesitate: bool = False) -> None:
     if scene.item.kind == "rigid" and op.style.shows("creep_open"):
         op.fade_s = rng.uniform(0.7, 3.0)
     error = np.array([*rng.uniform(-3e-4, 3e-4, 2), rng.uniform(-0.002, 0.002), 0, 0, 0])
-    reach(op, grasp_pose(op) + error, align=rng.random() < 0.65)
-    close(op, hesitate)
+    if op.style.suction:
+        _seal_cup(op)
+    else:
+        reach(op, grasp_pose(op) + error, align=rng.random() < 0.65)
+        close(op, hesitate)
     op.move(
         "lift", op.shifted(z=rng.uniform(0.12, 0.2)), op.pace * rng.uniform(0.15, 0.3), blend=True
     )
@@ -102,6 +122,8 @@ def miss(op: Operator) -> None:
     too_high = grip_depth(op) + op.rng.uniform(0.022, 0.035)
     reach(op, grasp_pose(op) + np.array([0, 0, too_high, 0, 0, 0]), align=op.rng.random() < 0.5)
     close(op, hesitate=op.rng.random() < 0.2)
+    if op.style.suction:
+        op.pause(0.3, 0.6)
     retract(op)
     op.open()
 
@@ -205,6 +227,10 @@ def retract(op: Operator, direction: Array = -DOWN) -> None:
 def lose_grip(op: Operator, distance: float) -> None:
     """Let the object slide `distance` metres as the pads lose friction. The grip may ease first."""
     rng, scene = op.rng, op.scene
+    if op.rig.cup:  # A cup has no slide: its seal fails, and the object falls.
+        op.rig.cup.leaking = True
+        op.wait(0.4)
+        return
     start, full_force = op.rig.read("in_hand_position"), op.grip_force
     borne = scene.item.mass * GRAVITY * rng.uniform(0.45, 0.85)
     if rng.random() < 0.4:

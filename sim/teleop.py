@@ -62,6 +62,10 @@ class Operator:
                 width, rng.uniform(0.03, 0.2), self.finger_speed, rng.uniform(0.0, 0.06)
             )
             self._command_speed *= rng.uniform(1.0, 3.0)
+        elif style.sends_goals:
+            speed = np.inf if style.suction else self.finger_speed
+            self.follower = Follower(width, rng.uniform(0.01, 0.05), speed, 0.0)
+            self._command_speed = np.inf
 
     @property
     def time(self) -> float:
@@ -97,8 +101,17 @@ class Operator:
                 self._finger_goal = None
         if self.fade_s is not None:
             self._held_s = self._held_s + TICK if self.holding() else 0.0
-        target = self.follower.step(self.width) if self.follower else self.width
-        self.rig.tick(pose, self.width, target, self.squeeze, top_speed)
+        self.rig.tick(pose, self.width, self._finger_target(), self.squeeze, top_speed)
+
+    def _finger_target(self) -> float:
+        follower = self.follower
+        if follower is None:
+            return self.width
+        if self.style.sends_goals and self.width > follower.target:
+            # A new goal is approached from where the fingers are, not from the last goal.
+            stalled = self.rig.read("width")[0] - self.squeeze / FINGER_STIFFNESS
+            follower.target = max(follower.target, min(stalled, self.width))
+        return follower.step(self.width)
 
     def wait(self, seconds: float, until: Callable[[], bool] = lambda: False) -> None:
         """Let any strokes run on for `seconds`, or `until` something happens."""
@@ -146,6 +159,8 @@ class Operator:
 
     def fingers(self, width: float) -> None:
         """Run the finger command to `width`, and wait for any follower to catch up."""
+        if self.style.on_or_off and SHUT < width < OPEN_WIDTH:
+            return
         if follower := self.follower:
             self.begin_fingers(width)
             self.wait(5, until=lambda: abs(follower.target - width) < 2e-4)
@@ -173,7 +188,9 @@ class Operator:
         return -float(force @ direction)
 
     def holding(self) -> bool:
-        """Whether both fingers touch the object."""
+        """Whether both fingers touch the object, or the cup does."""
+        if self.rig.cup:
+            return bool(self.rig.read("cup_on_object")[:3].any())
         return all(self.rig.read(f"{side}_on_object")[:3].any() for side in ("left", "right"))
 
     def advance(self, direction: Array, speed: float, until: Callable[[], bool]) -> None:

@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from sim.rig import STEP, Trace
 from sim.scene import Array, Item
+from sim.suction import HOLDING_LEVEL
 
 Span = tuple[int, int]  # half-open rows
 
@@ -21,6 +22,7 @@ CONTACT_GAP = 50  # rows: shorter gaps are one contact, or one hold
 STABLE_AFTER = 500
 SLIDING_M_S = 0.01
 CLOSED_M = 3e-4
+_HANDLE = np.array([0, 0, -0.06])  # m from the pads, where a person takes hold of the tool
 
 
 @dataclass(frozen=True)
@@ -54,36 +56,67 @@ def rotations(wxyz: Array) -> Rotation:
     return Rotation.from_quat(np.roll(wxyz, -1, axis=-1))
 
 
+def _since_sealed(sealed: NDArray[np.bool_], pump_on: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """`sealed`, with each of its spans prolonged for as long as the pump stays on."""
+    held = sealed.copy()
+    for start, end in runs(pump_on):
+        held[start:end] = np.logical_or.accumulate(sealed[start:end])
+    return held
+
+
 class Truth:
     """Holds, contacts and the events that follow from them."""
 
-    def __init__(self, trace: Trace, item: Item, intents: list[tuple[int, str]]) -> None:
+    def __init__(
+        self, trace: Trace, item: Item, intents: list[tuple[int, str]], suction: bool
+    ) -> None:
         """Find the holds and contacts in `trace`. `intents` holds (row, primitive) in order."""
-        self.trace, self.item, self.intents = trace, item, intents
+        self.trace, self.item, self.intents, self.suction = trace, item, intents, suction
         self.width = trace["width"][:, 0]
-        left, right = trace["left_on_object"], trace["right_on_object"]
-        self.grip = np.minimum(norm(left[:, :3]), norm(right[:, :3]))
-        self.holds = [
-            (a, b) for a, b in runs(self.grip > TOUCHING_N, CONTACT_GAP) if b - a > CONTACT_GAP
-        ]
+        parts = ("cup",) if suction else ("left", "right")
+        self._on_object = [trace[f"{part}_on_object"] for part in parts]
+        self.grip = np.min([norm(part[:, :3]) for part in self._on_object], axis=0)
+        held = self.grip > TOUCHING_N
+        if suction:
+            # A leaking cup holds until the object leaves it; a vented one lets go with its vacuum.
+            held &= _since_sealed(trace.vacuum > HOLDING_LEVEL, trace.finger_command <= 0)
+        self.holds = [(a, b) for a, b in runs(held, CONTACT_GAP) if b - a > CONTACT_GAP]
+        self.contact = self._contact()
+        """The force and the point of the surroundings on the tool or its load, in the world."""
+        self.contacts = runs(norm(self.contact[:, :3]) > TOUCHING_N, CONTACT_GAP)
 
-        # Force and point of the surroundings on the tool or its load, in the base frame.
-        self.contact = trace["on_tool"].copy()
+    def _contact(self) -> Array:
+        trace = self.trace
+        contact, support = trace["on_tool"].copy(), trace["on_object"]
         guided = norm(trace.guiding_force) > 0
-        self.contact[guided] = np.hstack([trace.guiding_force, trace["tcp_position"]])[guided]
+        handle = trace["tcp_position"] + rotations(trace["tcp_quaternion"]).apply(_HANDLE)
+        contact[guided] = np.hstack([trace.guiding_force, handle])[guided]
         handling = np.zeros(len(trace), dtype=bool)
-        supported = norm(trace["on_object"][:, :3]) > TOUCHING_N
+        supported = norm(support[:, :3]) > TOUCHING_N
         for start, end in self.holds:
             # One finger lands or leaves a moment before the other.
             handling[max(start - 100, 0) : end + 100] = True
             # The table that an object is picked from bears it until lift-off: that is not a push.
             airborne = [a for a, b in runs(~supported[start:end]) if b - a >= CONTACT_GAP]
             carried = slice(start + airborne[0] if airborne else end, end)
-            self.contact[carried] += trace["on_object"][carried]
-        for finger in (left, right):
+            contact[carried] += support[carried]
+        if self.suction:
+            # A cup pushes a standing object into the table, which then bears more than its weight.
+            push = support[:, :3] + self.item.mass * trace.model.opt.gravity
+            pushing = (self.grip > TOUCHING_N) & (push[:, 2] > 0) & ~contact[:, :3].any(axis=1)
+            contact[pushing] = np.hstack([push, trace["cup_on_object"][:, 3:]])[pushing]
+            return contact
+        for finger in self._on_object:
             nudging = ~handling & (norm(finger[:, :3]) > TOUCHING_N)
-            self.contact[nudging] = finger[nudging] * (-1, -1, -1, 1, 1, 1)
-        self.contacts = runs(norm(self.contact[:, :3]) > TOUCHING_N, CONTACT_GAP)
+            contact[nudging] = finger[nudging] * (-1, -1, -1, 1, 1, 1)
+        return contact
+
+    def mean_point(self, start: int, end: int) -> tuple[Array, Array]:
+        """A contact's point, weighted by its force: in the world, and from between the pads."""
+        weights, points = norm(self.contact[start:end, :3]), self.contact[start:end, 3:]
+        to_tool = rotations(self.trace["tcp_quaternion"][start:end]).inv()
+        on_tool = to_tool.apply(points - self.trace["tcp_position"][start:end])
+        return np.average(points, 0, weights), np.average(on_tool, 0, weights)
 
     def events(self) -> list[Event]:
         """Every contact and gripper event, in time order."""
@@ -107,7 +140,7 @@ class Truth:
 
     def opened_at(self, hold_end: int) -> bool:
         """Whether a hold ended because the operator opened the fingers."""
-        target = self.trace.finger_target
+        target = self.trace.finger_command if self.suction else self.trace.finger_target
         return bool(target[hold_end - 1] > target[max(hold_end - 101, 0)])
 
     def _contact_events(self, start: int, end: int) -> Iterator[Event]:
@@ -172,9 +205,10 @@ class Truth:
                 yield start + a, start + b, distance
 
     def _misses(self) -> Iterator[Event]:
-        """The moments at which an attempt to grasp has shut the fingers on nothing."""
-        for start, _ in runs(self.width < CLOSED_M, bridge=100):
+        """The moments at which an attempt to grasp has closed on nothing."""
+        closed = self.trace.finger_command <= 0 if self.suction else self.width < CLOSED_M
+        for start, end in runs(closed, bridge=100):
             intent = [primitive for row, primitive in self.intents if row <= start][-1]
-            pinching = any(a <= start + CONTACT_GAP and start < b for a, b in self.holds)
-            if start > 0 and intent == "grasp" and not pinching:
+            caught = any(a < end and start < b for a, b in self.holds)
+            if start > 0 and intent == "grasp" and not caught:
                 yield Event("grasp_miss", start)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from sim.drivers import UR_LINKS, Driver
+from sim.drivers import HAND_JOINTS, UR_LINKS, Driver, Gripper
 from sim.scene import TCP_OFFSET, Array
 from sim.truth import rotations
 
@@ -64,10 +64,19 @@ def robot_description(model: mujoco.MjModel, driver: Driver) -> str:
 
 
 def _add_gripper(urdf: _Urdf, driver: Driver) -> None:
-    """Two sliding fingers. A joint that is not a finger's own travel drives both through mimics."""
     gripper, palm = driver.gripper, f"{driver.tool_frame}_palm"
     to_pads = np.array([0, 0, TCP_OFFSET - driver.tool_offset_m])
     urdf.add(f"{palm}_joint", "fixed", (driver.tool_frame, palm, to_pads, Rotation.identity()))
+    if gripper.effector == "hand":
+        for name, joint in HAND_JOINTS.items():
+            finger = _coincident(palm, f"{palm}_{name.removesuffix('_joint')}")
+            urdf.add(name, "revolute", finger, (1, 0, 0), (joint.open, joint.closed))
+    elif gripper.publishes_joints:
+        _add_jaws(urdf, gripper, palm)
+
+
+def _add_jaws(urdf: _Urdf, gripper: Gripper, palm: str) -> None:
+    """Two sliding fingers. A joint that is not a finger's own travel drives both through mimics."""
     driven, travel = gripper.joints[0], gripper.stroke / 2
     names = [*gripper.joints, "right_finger_joint"]
     if (gripper.closed, gripper.open) != (0, travel):
