@@ -9,4 +9,9 @@ arms:
     joints: [fr3_joint1, fr3_joint2, fr3_joint3, fr3_joint4, fr3_joint5, fr3_joint6, fr3_joint7]
     base_frame: fr3_link0
     tool_frame: fr3_hand_tcp
-    gripper: {joint: fr3_finger_joint1, open: 0.04, closed: 0.0, stroke: 0.08}
+    gripper:
+      joint: fr3_finger_joint1
+      open: 0.04
+      closed: 0.0
+      stroke: 0.08
+      action: /franka_gripper/gripper_action

@@ -7,4 +7,9 @@ arms:
     joints: [joint_1, joint_2, joint_3, joint_4, joint_5, joint_6, joint_7]
     base_frame: base_link
     tool_frame: end_effector_link
-    gripper: {joint: robotiq_85_left_knuckle_joint, open: 0.0, closed: 0.81, stroke: 0.085}
+    gripper:
+      joint: robotiq_85_left_knuckle_joint
+      open: 0.0
+      closed: 0.81
+      stroke: 0.085
+      action: /robotiq_gripper_controller/gripper_cmd

@@ -8,4 +8,9 @@ arms:
     joints: [joint1, joint2, joint3, joint4, joint5, joint6]
     base_frame: link_base
     tool_frame: link_tcp
-    gripper: {joint: drive_joint, open: 0.0, closed: 0.85, stroke: 0.085}
+    gripper:
+      joint: drive_joint
+      open: 0.0
+      closed: 0.85
+      stroke: 0.085
+      action: /xarm_gripper/gripper_action

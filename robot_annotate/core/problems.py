@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+_MOST_LISTED = 20
 
 
 class Problem(NamedTuple):
@@ -16,3 +19,9 @@ class Problem(NamedTuple):
     def __str__(self) -> str:
         """The problem as one sentence."""
         return f"{self.message}: {self.advice}" if self.advice else self.message
+
+
+def listing(names: Sequence[str]) -> str:
+    """Names for a message, with commas between them. A long list is cut short."""
+    rest = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {rest} more" if rest > 0 else "")

@@ -13,8 +13,9 @@ import numpy as np
 
 from robot_annotate.core import topics
 from robot_annotate.core.config import ArmConfig, Config
-from robot_annotate.core.findings import Finding, Level
+from robot_annotate.core.findings import Finding
 from robot_annotate.core.messages import Batch
+from robot_annotate.core.problems import Problem
 from robot_annotate.core.resources import DDS_PROFILE
 from robot_annotate.core.time import SECOND
 from robot_annotate.preflight.motion_log import MotionLog
@@ -22,7 +23,8 @@ from robot_annotate.record import recorded_topics
 from robot_annotate.record.annotator import Annotator
 from robot_annotate.robot.camera import info_topic
 from robot_annotate.robot.camera_info import camera_for
-from robot_annotate.robot.config_mistakes import wrong_topics
+from robot_annotate.robot.config_mistakes import topic_mistakes
+from robot_annotate.robot.mounting import camera_outside_tf
 from robot_annotate.robot.names import is_measured
 from robot_annotate.signals.health import HealthMonitor
 from robot_annotate.signals.survey import Source
@@ -30,8 +32,7 @@ from robot_annotate.signals.survey import Source
 _LEAST_HZ = {
     topics.WRENCH: 100,
     topics.JOINT_STATE: 10,
-    topics.IMAGE: 5,
-    topics.COMPRESSED_IMAGE: 5,
+    **dict.fromkeys(topics.CAMERA_TYPES, 5),
 }
 _LAG_WORTH_FIXING_S = 0.025
 _LARGE_BYTES = 400_000
@@ -53,7 +54,7 @@ class Doctor:
                 if topic.name not in self._annotator.pipeline.store.types:
                     self._annotator.announce(topic)
             self._annotator.step(step)
-            self._health.required = recorded_topics.required(self._annotator.pipeline.rig.config)
+            self._health.required = recorded_topics.required(self._annotator.pipeline.robot.config)
             for incident in self._health.update(step):
                 if incident.kind == "gap" and incident.end_ns is None:
                     self._gaps[incident.topic] = self._gaps.get(incident.topic, 0) + 1
@@ -65,17 +66,17 @@ class Doctor:
                 break
         self._seconds = max(until_ns - first_ns, 1) / SECOND
         self._store = self._annotator.pipeline.store
-        self._config = self._annotator.pipeline.rig.config
+        self._config = self._annotator.pipeline.robot.config
 
     def findings(self, output: Path) -> Iterator[Finding]:
         """Every check. `output` is the folder that would be recorded into."""
         types = {name: topic.type for name, topic in self._source.topics.items()}
-        for mistake in wrong_topics(self._given, types):
-            yield Finding("fail", "config", mistake, "correct the config")
+        for mistake in topic_mistakes(self._given, types):
+            yield _finding("config", mistake)
         for problem in (*self._annotator.problems(), *self._source.problems):
-            level: Level = "fail" if problem.startswith("arms.") else "warn"
-            advice = "correct the config" if level == "fail" else "see docs/guarantees.md"
-            yield Finding(level, "setup", problem, advice * ("set " not in problem))
+            yield _finding("setup", problem if isinstance(problem, Problem) else Problem(problem))
+        for warning in self._source.bag.warnings if self._source.bag else ():
+            yield _finding("setup", Problem(warning))
         if not self._health.required:
             yield Finding("fail", "topics", "no sensor was found", "start the robot's drivers")
         yield from self._streams()
@@ -89,7 +90,11 @@ class Doctor:
         self._health.hints = self._source.hints
         for stream in self._health.report():
             name, topic = stream.topic, self._source.topics.get(stream.topic)
-            if topic and topics.is_static_tf(name) and "durability: 2" in topic.qos:
+            if (
+                topic
+                and topics.is_static_tf(name)
+                and not all(q.latched for q in topic.offered_qos)
+            ):
                 advice = "publish it with transient_local durability, or a late recorder misses it"
                 yield Finding("warn", "qos", f"{name} is not latched", advice)
             if not stream.required or topic is None:
@@ -111,7 +116,7 @@ class Doctor:
                 what = f"lost {lost} messages" if lost else f"stalled {self._gaps[name]} times"
                 advice = profile if large else "check its driver, the network and the CPU load"
                 yield Finding("warn", "losses", f"{name} {what}", advice)
-            if "reliability: 2" in topic.qos:
+            if not all(qos.reliable for qos in topic.offered_qos):
                 advice = f"publish it reliably, and {profile}" * large
                 yield Finding("warn" if large else "pass", "qos", f"{name} is best effort", advice)
 
@@ -141,6 +146,9 @@ class Doctor:
                 yield Finding("warn", "gripper", f"{name}'s gripper did not move", advice)
             else:
                 yield Finding("pass", "gripper", seen)
+        elif name in self._given.arms and self._given.arms[name].gripper and not arm.gripper:
+            advice = f"correct arms.{name}.gripper's open and closed"
+            yield Finding("fail", "gripper", f"{name}'s range does not fit its joint", advice)
         elif arm.gripper is None:
             yield Finding("not assessed", "gripper", f"{name} has none", f"set arms.{name}.gripper")
         if arm.action and arm.action in self._latest:
@@ -164,10 +172,10 @@ class Doctor:
             yield Finding("warn", "calibration", f"{name}: {error}", advice)
         else:
             yield Finding("pass", "calibration", f"{name}: {camera.width}x{camera.height}")
-            bases = [arm.base_frame for arm in self._config.arms.values() if arm.base_frame]
-            if bases and not any(self._store.transforms.chain(b, camera.frame_id) for b in bases):
-                message = f"TF does not connect {bases[0]} to {name}'s frame {camera.frame_id!r}"
-                yield Finding("warn", "tf", message, "publish the camera's pose on /tf_static")
+            if problem := camera_outside_tf(
+                self._config, camera.frame_id, self._store.transforms.chain
+            ):
+                yield Finding("warn", "tf", f"{name}: {problem.message}", problem.advice)
         yield self._lag(name, self._motion.camera_lag(name, list(self._config.arms)))
 
     def _lag(self, name: str, lag: float | None) -> Finding:
@@ -182,6 +190,12 @@ class Doctor:
             return Finding("pass", "clocks", message)
         offset = self._config.sync.offsets.get(name, 0.0) - lag
         return Finding("warn", "clocks", message, f"set sync.offsets: {{{name}: {offset:.3f}}}")
+
+
+def _finding(check: str, problem: Problem) -> Finding:
+    if problem.mistake:
+        return Finding("fail", check, problem.message, problem.advice or "correct the config")
+    return Finding("warn", check, problem.message, problem.advice or "see docs/guarantees.md")
 
 
 def _disk(output: Path, bytes_per_s: float) -> Finding:

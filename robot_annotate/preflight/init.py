@@ -11,8 +11,8 @@ import yaml
 
 from robot_annotate.core.config import ArmConfig, Config
 from robot_annotate.core.errors import printable
-from robot_annotate.robot.discovery import GRIPPER_JOINT
 from robot_annotate.robot.inventory import Span
+from robot_annotate.robot.names import GRIPPER_JOINT
 from robot_annotate.signals.survey import Source, survey
 
 _ARM_KEYS = {

@@ -35,7 +35,7 @@ class MotionLog:
                     self._runs[name, kind].append(samples)
         for batch in step.batches:
             name = batch.topic.name
-            if name in (pipeline.rig.config.cameras or ()) and name in pipeline.store.series:
+            if name in (pipeline.robot.config.cameras or ()) and name in pipeline.store.series:
                 known = pipeline.store.series[name].received_between(self._until_ns, step.until_ns)
                 rows = batch.received_ns.searchsorted(known.received_ns).tolist()
                 with suppress(ValueError):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
+from robot_annotate.codec.camera_header import Kind
 from robot_annotate.core import topics
 from robot_annotate.robot.frame_tree import FrameTree
+from robot_annotate.robot.names import is_measured
 from robot_annotate.robot.urdf import Urdf
 
 CONFIGURED_URDF = "the config's URDF"
@@ -35,14 +38,19 @@ class Inventory:
     """The type of every topic that is known to exist, whether or not it has sent anything."""
     frame_ids: Mapping[str, str] = field(default_factory=dict)
     """The frame in the header of each wrench, camera and LiDAR topic."""
-    encodings: Mapping[str, str] = field(default_factory=dict)
-    """The encoding or format of each camera's first image."""
+    camera_kinds: Mapping[str, Kind] = field(default_factory=dict)
+    """What each camera that has sent an image shows."""
     joints: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The joint names on each JointState topic, in order of first arrival."""
     ranges: Mapping[JointOnTopic, Span] = field(default_factory=dict)
     tf: FrameTree = field(default_factory=FrameTree)
     urdfs: Mapping[str, Urdf] = field(default_factory=dict)
     """By the topic that each came on."""
+
+    @cached_property
+    def measured_joints(self) -> dict[str, Sequence[str]]:
+        """`joints`, for the topics that show the robot itself and not what it is told."""
+        return {topic: self.joints[topic] for topic in sorted(filter(is_measured, self.joints))}
 
     def topics_of_type(self, *types: str) -> tuple[str, ...]:
         """The topics of any of these types, in alphabetical order."""

@@ -1,131 +1,57 @@
-"""Recognises the arms that a profile describes, by their joint names, behind any prefix."""
+"""Turns each arm that was spotted into a config, with the names that this robot really has."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from robot_annotate.core import topics
-from robot_annotate.core.config import ArmConfig, GripperConfig
+from robot_annotate.core.config import ArmConfig, FingerConfig, GripperConfig
+from robot_annotate.robot.fingers import Fingers
+from robot_annotate.robot.frame_tree import FrameTree
 from robot_annotate.robot.inventory import Inventory
-from robot_annotate.robot.names import LEADERS, SIDES, Owner, is_measured, leads, words
-from robot_annotate.robot.profiles import profiles
+from robot_annotate.robot.limbs import Limb
+from robot_annotate.robot.names import BASE_FRAMES, LEADERS, SIDES, Owner, prefixes_of, words
+from robot_annotate.robot.profiles import template
+from robot_annotate.robot.ranges import gripper_misfit, is_not_in_radians
+from robot_annotate.robot.sightings import Sighting, sightings
+from robot_annotate.robot.urdf import Urdf
 
-_FEWEST_NUMBERED, _MOST_NUMBERED = 5, 7
-"""Makers sell one arm with five to seven joints, and number them alike."""
 _FITS_ANY_ARM = "ur_robotiq"
 """The profile whose gripper is also sold for other arms."""
-
-Joints = Mapping[str, Sequence[str]]
-"""Joint names by topic."""
+_STATUS = "/_action/status"
 
 
 class KnownArm(NamedTuple):
-    """An arm that was recognised, with those of its profile's names that the robot really has."""
+    """An arm that a profile or a URDF describes."""
 
-    profile: str
+    profile: str | None
+    """None if no profile has this arm, or if the data does not fit the one that has."""
     config: ArmConfig
     owner: Owner
-
-
-class _Sighting(NamedTuple):
-    profile: str
-    namespace: str
-    prefix: str
-    joints: tuple[str, ...]
-
-    @property
-    def words(self) -> frozenset[str]:
-        return words(self.namespace, self.prefix)
+    limb: Limb | None = None
+    unfit_profile: str | None = None
+    """The profile that has this arm's names, but not its units."""
 
 
 def known_arms(inventory: Inventory, only: str | None = None) -> dict[str, KnownArm]:
-    """The arms of any profile, or of `only` that one, by name."""
-    joints = {
-        topic: names for topic, names in sorted(inventory.joints.items()) if is_measured(topic)
+    """The arms of any profile, or of `only` that one, and those of any URDF, by name."""
+    seen = sightings(inventory, only)
+    everyone = [sighting.words for sighting in seen]
+    names = ["arm"] if len(seen) == 1 and not seen[0].profile else _names(everyone)
+    return {
+        name: _fitted(sighting, Owner.among(sighting.words, everyone), inventory)
+        for name, sighting in zip(names, seen, strict=True)
     }
-    fits: dict[tuple[str, str], tuple[int, _Sighting]] = {}
-    for profile in [only] if only else profiles():
-        for sighting in _sightings(profile, joints):
-            support = _support(sighting, joints, inventory)
-            place = sighting.namespace, sighting.joints[0]
-            if (support or only) and support > fits.get(place, (-1,))[0]:
-                fits[place] = support, sighting
-    sightings = [sighting for _, (_, sighting) in sorted(fits.items())]
-    if only and not sightings:
-        sightings = [_Sighting(only, "", "", ())]
-    everyone = [sighting.words for sighting in sightings]
-    arms = {}
-    for name, sighting in zip(_names(everyone), sightings, strict=True):
-        owner = Owner.among(sighting.words, everyone)
-        arms[name] = KnownArm(sighting.profile, _fitted(sighting, owner, joints, inventory), owner)
-    return arms
 
 
-def common_gripper(owner: Owner, joints: Joints) -> GripperConfig | None:
-    """A gripper that is known by its joint's name, whichever arm carries it."""
-    return _gripper(_template(_FITS_ANY_ARM), owner, joints)
-
-
-def _template(profile: str) -> ArmConfig:
-    """A profile's first arm, with its joints and frames stripped of the driver's usual prefix."""
-    arm = next(iter(profiles()[profile].arms.values()))
-    first = arm.joints[0].partition("_")[0] + "_"
-    prefix = first if (arm.base_frame or "").startswith(first) else ""
-
-    def bare(name: str | None) -> str:
-        return (name or "").removeprefix(prefix).rpartition("/")[2]
-
-    return replace(
-        arm,
-        joints=tuple(map(bare, arm.joints)),
-        base_frame=bare(arm.base_frame),
-        tool_frame=bare(arm.tool_frame),
-        gripper=arm.gripper and replace(arm.gripper, joint=bare(arm.gripper.joint)),
-    )
-
-
-def _numbered(template: ArmConfig) -> bool:
-    return re.fullmatch(r"joint_?1", template.joints[0]) is not None
-
-
-def _sightings(profile: str, joints: Joints) -> Iterator[_Sighting]:
-    template = _template(profile)
-    stems, fewest = template.joints, len(template.joints)
-    if _numbered(template):
-        stems = tuple(f"{stems[0][:-1]}{number + 1}" for number in range(_MOST_NUMBERED))
-        fewest = _FEWEST_NUMBERED
-    carriers: dict[str, dict[str, tuple[str, ...]]] = {}
-    for topic, names in joints.items():
-        present = set(names)
-        for prefix in filter(is_measured, leads(stems[0], names).values()):
-            found = tuple(prefix + stem for stem in stems if prefix + stem in present)
-            if len(found) >= fewest:
-                carriers.setdefault(prefix, {})[topic] = found
-    for prefix, found_on in carriers.items():
-        usual = [topic for topic in found_on if topic.endswith("/joint_states")] or list(found_on)
-        namespaces = {topic.rpartition("/")[0]: topic for topic in usual}
-        for namespace, topic in namespaces.items():
-            # The same joints further up the namespace are a republished copy.
-            if not any(other.startswith(f"{namespace}/") for other in namespaces):
-                yield _Sighting(profile, namespace, prefix, found_on[topic])
-
-
-def _support(sighting: _Sighting, joints: Joints, inventory: Inventory) -> int:
-    """How many of a profile's own names were seen. `joint1` to `joint6` could be any robot's."""
-    template, owner = _template(sighting.profile), Owner.among(sighting.words)
-    usual = next(iter(profiles()[sighting.profile].arms.values())).joints
-    signs = (
-        not _numbered(template),
-        sighting.prefix and sighting.joints[0].endswith(usual[0]) and usual != template.joints,
-        _gripper(template, owner, joints),
-        leads(template.tool_frame or "", inventory.tf.frames),
-        template.wrench and leads(template.wrench.rpartition("/")[2], inventory.types),
-    )
-    return sum(map(bool, signs))
+def common_gripper(
+    owner: Owner, inventory: Inventory, joints: Iterable[str]
+) -> GripperConfig | None:
+    """A gripper that is known by the name of one of `joints`, whichever arm carries it."""
+    return _profile_gripper(template(_FITS_ANY_ARM), owner, inventory, joints)
 
 
 def _names(everyone: list[frozenset[str]]) -> list[str]:
@@ -140,65 +66,149 @@ def _names(everyone: list[frozenset[str]]) -> list[str]:
     return [n if names.count(n) == 1 else f"{n}{index + 1}" for index, n in enumerate(names)]
 
 
-def _gripper(template: ArmConfig, owner: Owner, joints: Joints) -> GripperConfig | None:
-    if template.gripper is None:
-        return None
-    names = (name for topic in filter(owner.accepts, joints) for name in joints[topic])
-    joint = owner.find(template.gripper.joint, names)
-    return replace(template.gripper, joint=joint) if joint else None
-
-
-def _fitted(sighting: _Sighting, owner: Owner, joints: Joints, inventory: Inventory) -> ArmConfig:
-    template, frames = _template(sighting.profile), inventory.tf.frames
+def _fitted(sighting: Sighting, owner: Owner, inventory: Inventory) -> KnownArm:
+    usual = template(sighting.profile) if sighting.profile else ArmConfig()
+    own_topics = _own_topics(usual, owner, inventory)
     leader = _leader(owner, inventory)
-    gripper = _gripper(template, owner, joints) or common_gripper(owner, joints)
+    grippers = list(_grippers(sighting, usual, owner, inventory, own_topics))
+    fitting = [each for each in grippers if not gripper_misfit(each, own_topics, inventory)]
+    # A gripper that does not fit is kept here if there is no other, so that it is reported.
+    gripper = next(iter(fitting + grippers), None)
     if gripper and gripper.command:
         gripper = replace(gripper, command=leader)
-    wrenches = [topic for topic, kind in inventory.types.items() if kind == topics.WRENCH]
-    wrench = owner.find(template.wrench, wrenches)
-    if template.wrench and wrench is None:
-        wrench = owner.find(template.wrench.rpartition("/")[2], wrenches)
-    tool = owner.find(template.tool_frame, frames)
-    # A gripper has a base_link too, but no joint lies between that and the tool.
-    bases = {
-        name: lead
-        for name, lead in leads(template.base_frame or "", frames).items()
-        if tool and inventory.tf.moving_links(name, tool)
-    }
-    wanted = {*sighting.joints, *([gripper.joint] if gripper else [])}
-    return ArmConfig(
-        wrench=wrench,
-        joint_states=_sources(template, owner, joints, wanted) if sighting.joints else (),
+    base, tool = _frames(sighting, usual, owner, inventory, own_topics)
+    wanted = {*sighting.joints, *(gripper.joint_names if gripper else ())}
+    wanted.update(joint.name for joint in (sighting.limb.chain if sighting.limb else ()))
+    config = ArmConfig(
+        wrench=_wrench(usual, owner, inventory),
+        joint_states=_sources(own_topics, wanted, sighting, inventory) if sighting.joints else (),
         joints=sighting.joints,
-        base_frame=owner.best(bases),
+        base_frame=base,
         tool_frame=tool,
         gripper=gripper,
         action=leader,
     )
+    if sighting.profile and is_not_in_radians(config, inventory):
+        return KnownArm(None, replace(config, gripper=None), owner, None, sighting.profile)
+    return KnownArm(sighting.profile, config, owner, sighting.limb)
+
+
+def _own_topics(usual: ArmConfig, owner: Owner, inventory: Inventory) -> list[str]:
+    """The joint topics that may be an arm's, with the driver's own before any copy."""
+
+    def preference(topic: str) -> tuple[int, int]:
+        fits = [topic.endswith(end) for end in (*usual.joint_states, "/joint_states", "")]
+        return fits.index(True), -topic.count("/")
+
+    return sorted(filter(owner.accepts, inventory.measured_joints), key=preference)
 
 
 def _sources(
-    template: ArmConfig, owner: Owner, joints: Joints, wanted: set[str]
+    own_topics: list[str], wanted: set[str], sighting: Sighting, inventory: Inventory
 ) -> tuple[str, ...]:
-    """The topics that bring the `wanted` joints, the driver's own before any copy."""
-
-    def preference(topic: str) -> tuple[int, int]:
-        fits = [topic.endswith(usual) for usual in (*template.joint_states, "/joint_states", "")]
-        return fits.index(True), -topic.count("/")
-
+    """The first topics that bring the `wanted` joints, with the arm's ahead of a gripper's."""
     sources = []
-    for topic in sorted(filter(owner.accepts, joints), key=preference):
-        if not wanted.isdisjoint(joints[topic]):
+    for topic in own_topics:
+        if not wanted.isdisjoint(inventory.joints[topic]):
             sources.append(topic)
-            wanted = wanted.difference(joints[topic])
-    return tuple(sources)
+            wanted = wanted.difference(inventory.joints[topic])
+    return tuple(sorted(sources, key=lambda t: sighting.joints[-1] not in inventory.joints[t]))
+
+
+def _grippers(
+    sighting: Sighting, usual: ArmConfig, owner: Owner, inventory: Inventory, own_topics: list[str]
+) -> Iterator[GripperConfig]:
+    """What the arm's gripper may be. A profile knows the driver's range, and so comes first."""
+    reported = inventory.joints_on(own_topics)
+    fingers = sighting.limb.fingers if sighting.limb else None
+    # Where the URDF shows whose fingers are whose, names must not overrule it.
+    named = [joint.name for joint in fingers.joints if joint.name in reported] if fingers else []
+    candidates = (
+        _profile_gripper(usual, owner, inventory, reported),
+        common_gripper(owner, inventory, named if sighting.limb else reported),
+        _urdf_gripper(fingers, named) if fingers else None,
+    )
+    return filter(None, candidates)
+
+
+def _profile_gripper(
+    usual: ArmConfig, owner: Owner, inventory: Inventory, joints: Iterable[str]
+) -> GripperConfig | None:
+    joint = owner.find(usual.gripper.joint, joints) if usual.gripper else None
+    if usual.gripper is None or joint is None:
+        return None
+    action = None
+    if usual.gripper.action:
+        # Users rename the node or the controller, but seldom the action itself.
+        stems = (usual.gripper.action, usual.gripper.action.rpartition("/")[2])
+        statuses = (owner.find(stem + _STATUS, inventory.types) for stem in stems)
+        action = next((status.removesuffix(_STATUS) for status in statuses if status), None)
+    return replace(usual.gripper, joint=joint, action=action)
+
+
+def _urdf_gripper(fingers: Fingers, reported: list[str]) -> GripperConfig | None:
+    joints = [joint for joint in fingers.joints if joint.name in reported]
+    if fingers.is_hand and len(joints) > 1:
+        ends = {joint.name: FingerConfig(joint.open, joint.closed) for joint in joints}
+        return GripperConfig(kind="hand", joints=ends)
+    return GripperConfig(*joints[0], stroke=fingers.stroke) if joints else None
+
+
+def _wrench(usual: ArmConfig, owner: Owner, inventory: Inventory) -> str | None:
+    if usual.wrench is None:
+        return None
+    wrenches = inventory.topics_of_type(topics.WRENCH)
+    last_part = usual.wrench.rpartition("/")[2]
+    return owner.find(usual.wrench, wrenches) or owner.find(last_part, wrenches)
+
+
+def _frames(
+    sighting: Sighting, usual: ArmConfig, owner: Owner, inventory: Inventory, own_topics: list[str]
+) -> tuple[str | None, str | None]:
+    """The base and the tool: the profile's if the robot has them, and otherwise the URDF's."""
+    base, tool = _profile_frames(usual, owner, inventory.tf)
+    urdf, limb = sighting.urdf, sighting.limb
+    if (base and tool) or urdf is None or limb is None:
+        return base, tool
+    first, last = _profile_frames(usual, owner, urdf.tree)
+    if first is None or last is None:
+        reported = set(inventory.joints_on(own_topics))
+        first, last = _base_link(urdf, limb, reported), limb.tool_link
+    # robot_state_publisher may put a `frame_prefix` before every link's name.
+    prefixes = prefixes_of(last, inventory.tf.frames)
+    complete = {name: p for name, p in prefixes.items() if p + first in inventory.tf.frames}
+    prefix = prefixes.get(owner.best(complete) or "", "")
+    return prefix + first, prefix + last
+
+
+def _profile_frames(
+    usual: ArmConfig, owner: Owner, tree: FrameTree
+) -> tuple[str | None, str | None]:
+    tool = owner.find(usual.tool_frame, tree.frames)
+    if tool is None or usual.base_frame is None:
+        return None, tool
+    # A gripper has a base_link too, but no joint lies between that and the tool.
+    bases = prefixes_of(usual.base_frame, tree.frames)
+    return owner.best({name: p for name, p in bases.items() if tree.moving_links(name, tool)}), tool
+
+
+def _base_link(urdf: Urdf, limb: Limb, reported: set[str]) -> str:
+    """A link above the arm, from which the position of every joint down to the tool is known."""
+    above = []
+    for link in urdf.tree.ancestors(limb.tool_link):
+        above.append(link)
+        joint = urdf.joint_above.get(link)
+        if joint and joint.type != "fixed" and joint.drive.joint not in reported:
+            break
+    fixed_or_shared = set(above).intersection(urdf.tree.ancestors(limb.own[0].parent))
+    return next((link for link in BASE_FRAMES if link in fixed_or_shared), above[-1])
 
 
 def _leader(owner: Owner, inventory: Inventory) -> str | None:
     """The joints of the arm that a person moves to steer this one."""
     candidates = {
         topic: topic
-        for topic, kind in inventory.types.items()
-        if kind == topics.JOINT_STATE and words(topic) & LEADERS and topic.endswith("/joint_states")
+        for topic in inventory.topics_of_type(topics.JOINT_STATE)
+        if words(topic) & LEADERS and topic.endswith("/joint_states")
     }
     return Owner(owner.own, owner.foreign - LEADERS).best(candidates)

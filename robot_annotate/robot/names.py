@@ -4,14 +4,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 SIDES = frozenset(("left", "right"))
 LEADERS = frozenset(("leader", "master", "gello"))
 """Words for an arm that a person moves, to steer another."""
-_NOT_MEASURED = re.compile("leader|master|gello|command|cmd|desired|target|external_joint")
+BASE_FRAMES = ("base_link", "base", "world")
+TOOL_FRAMES = (
+    "tool0",
+    "tcp",
+    "tool_frame",
+    "tool",
+    "ee_link",
+    "end_effector_link",
+    "flange",
+    "link_eef",  # an xArm without its maker's gripper
+    "link8",  # a Franka likewise
+)
+"""The usual names of frames, the likeliest first."""
+GRIPPER_JOINT = re.compile(r"finger|gripper|jaw|knuckle", re.IGNORECASE)
+_NOT_MEASURED = re.compile(
+    "leader|master|gello|command|cmd|desired|target|setpoint|goal|reference|external_joint"
+    "|(?<![a-z])ref(?![a-z])"
+)
 
 
+@lru_cache(maxsize=4096)
 def words(*names: str | None) -> frozenset[str]:
     """The lower-case words in some names."""
     return frozenset(re.findall(r"[^\W_]+", " ".join(filter(None, names)).lower()))
@@ -22,11 +41,11 @@ def is_measured(name: str) -> bool:
     return _NOT_MEASURED.search(name) is None
 
 
-def leads(stem: str, names: Iterable[str]) -> dict[str, str]:
+def prefixes_of(stem: str, names: Iterable[str]) -> dict[str, str]:
     """Each name that is `stem` behind a prefix or namespace, with that prefix."""
     stem = stem.lstrip("/")
-    ends = ((name, name[: -len(stem)]) for name in names if name.endswith(stem))
-    return {name: lead for name, lead in ends if not lead[-1:].isalnum()}
+    prefixes = {name: name.removesuffix(stem) for name in names if stem and name.endswith(stem)}
+    return {name: prefix for name, prefix in prefixes.items() if not prefix[-1:].isalnum()}
 
 
 class Owner(NamedTuple):
@@ -47,7 +66,7 @@ class Owner(NamedTuple):
         return self.foreign.isdisjoint(words(name))
 
     def best(self, marks: dict[str, str]) -> str | None:
-        """The key whose value is most like this arm's words; None where two are as good."""
+        """The name whose mark, such as its prefix, is most like this arm's words; None on a tie."""
         ranks = {
             name: (len(words(mark) & self.own), -len(words(mark)))
             for name, mark in marks.items()
@@ -59,4 +78,4 @@ class Owner(NamedTuple):
 
     def find(self, stem: str | None, names: Iterable[str]) -> str | None:
         """This arm's name for `stem`."""
-        return self.best(leads(stem, names)) if stem else None
+        return self.best(prefixes_of(stem, names)) if stem else None

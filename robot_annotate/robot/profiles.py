@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from robot_annotate.core.config import Config
+from robot_annotate.core.config import ArmConfig, Config
 from robot_annotate.core.errors import AnnotateError, unknown
 from robot_annotate.core.resources import SHARE
 from robot_annotate.core.yaml_file import load_yaml
@@ -22,6 +22,25 @@ def profiles() -> dict[str, Config]:
     """The profiles in config/robots, by name."""
     files = sorted((SHARE / "config" / "robots").glob("*.yaml"))
     return {file.stem: load_yaml(file, Config) for file in files}
+
+
+@cache
+def template(profile: str) -> ArmConfig:
+    """A profile's first arm, with its joints and frames stripped of the driver's usual prefix."""
+    arm = next(iter(profiles()[profile].arms.values()))
+    first = arm.joints[0].partition("_")[0] + "_"
+    prefix = first if (arm.base_frame or "").startswith(first) else ""
+
+    def bare(name: str | None) -> str:
+        return (name or "").removeprefix(prefix).rpartition("/")[2]
+
+    return replace(
+        arm,
+        joints=tuple(map(bare, arm.joints)),
+        base_frame=bare(arm.base_frame),
+        tool_frame=bare(arm.tool_frame),
+        gripper=arm.gripper and replace(arm.gripper, joint=bare(arm.gripper.joint)),
+    )
 
 
 def load_config(path: str | Path | None) -> Config:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from robot_annotate.core.geometry import inverted
 from robot_annotate.core.samples import Floats
 from robot_annotate.robot.frame_tree import FrameTree
 
@@ -43,6 +45,15 @@ class Joint:
     def has_position(self) -> bool:
         """Whether one number says where the joint is."""
         return self.type in ("revolute", "continuous", "prismatic")
+
+    @property
+    def is_driven(self) -> bool:
+        """Whether the joint has a position of its own, and mimics no other."""
+        return self.has_position and self.drive.joint == self.name
+
+    def position(self, driven: Mapping[str, float]) -> float:
+        """This joint's position, given those of the driven joints."""
+        return self.drive.multiplier * driven[self.drive.joint] + self.drive.offset
 
     @cached_property
     def motion(self) -> Floats:
@@ -97,3 +108,57 @@ class Urdf:
             {joint.child: joint.parent for joint in joints},
             frozenset(joint.child for joint in joints if joint.type != "fixed"),
         )
+
+    @cached_property
+    def depth_from(self) -> dict[str, int]:
+        """For each joint, the most moving joints on any way from it, inclusive, to a last link."""
+        depths: dict[str, int] = {}
+        for joint in reversed(list(self.joints.values())):
+            below = (depths[each.name] for each in self.joints_below[joint.child])
+            depths[joint.name] = max(below, default=0) + (joint.type != "fixed")
+        return depths
+
+    @cached_property
+    def rest(self) -> dict[str, float]:
+        """Each joint's position at rest: zero, or else the limit that is nearest to zero."""
+        return {
+            name: min(max(joint.limits[0], 0.0), joint.limits[1]) if joint.limits else 0.0
+            for name, joint in self.joints.items()
+        }
+
+    @cached_property
+    def rest_poses(self) -> dict[str, Floats]:
+        """Each link's 4x4 pose in the root, with every joint at rest."""
+        poses = {self.root: np.eye(4)}
+        for joint in self.joints.values():
+            poses[joint.child] = poses[joint.parent] @ joint.transform(joint.position(self.rest))
+        return poses
+
+    def pose(self, above: str, link: str, positions: Mapping[str, float] | None = None) -> Floats:
+        """The 4x4 pose of `link` in a link above it. Joints not in `positions` are at rest."""
+        if not positions:
+            return np.asarray(inverted(self.rest_poses[above]) @ self.rest_poses[link])
+        pose, driven = np.eye(4), ChainMap(dict(positions), self.rest)
+        while link != above:
+            joint = self.joint_above[link]
+            pose, link = joint.transform(joint.position(driven)) @ pose, joint.parent
+        return pose
+
+    def joints_from(self, first: Joint) -> list[Joint]:
+        """`first`, and every joint below it."""
+        joints = [first]
+        for joint in joints:
+            joints.extend(self.joints_below[joint.child])
+        return joints
+
+    def rigid_with(self, link: str) -> list[str]:
+        """`link`, and the links that are fixed to it from below. Together they are one body."""
+        links = [link]
+        for each in links:
+            links.extend(joint.child for joint in self.joints_below[each] if joint.type == "fixed")
+        return links
+
+    def moving_joints_on(self, link: str) -> list[Joint]:
+        """The moving joints that the body of `link` carries."""
+        carried = (joint for each in self.rigid_with(link) for joint in self.joints_below[each])
+        return [joint for joint in carried if joint.type != "fixed"]

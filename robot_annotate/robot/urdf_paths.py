@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from robot_annotate.robot.frame_tree import FrameTree
 from robot_annotate.robot.inventory import CONFIGURED_URDF, Inventory
-from robot_annotate.robot.names import is_measured, leads, words
+from robot_annotate.robot.names import is_measured, prefixes_of, words
 from robot_annotate.robot.urdf import Drive, Joint, Urdf
 
 
@@ -70,7 +70,7 @@ def _links_at_or_above(urdf: Urdf, tf: FrameTree, frame: str) -> Iterator[tuple[
     """The links that `frame` or its ancestors in TF may be, each with its `frame_prefix`."""
     for ancestor in tf.ancestors(frame):
         for link in sorted(filter(ancestor.endswith, urdf.tree.frames), key=len, reverse=True):
-            for prefix in leads(link, [ancestor]).values():
+            for prefix in prefixes_of(link, [ancestor]).values():
                 if not prefix or prefix + urdf.root in tf.frames or prefix.endswith("/"):
                     yield prefix, link
 

@@ -11,6 +11,7 @@ from xml.parsers import expat
 
 import numpy as np
 
+from robot_annotate.codec.readers import frame_name
 from robot_annotate.core.errors import AnnotateError, unknown
 from robot_annotate.core.samples import Floats
 from robot_annotate.robot.urdf import Drive, Joint, JointType, Urdf
@@ -61,7 +62,7 @@ class _NeededElements:
         self._skipped_depth = 0
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag.startswith("xacro:"):
+        if tag.startswith("xacro:") and not self._skipped_depth:
             raise UrdfError(_XACRO)
         if not self._open and tag != "robot":
             raise UrdfError(f"it begins with <{tag}>, and a URDF begins with <robot>")
@@ -138,7 +139,9 @@ def _by_name(robot: Element, tag: str) -> dict[str, Element]:
         raise UrdfError(f"it has {len(elements)} {tag}s, and the limit is {MAX_LINKS}")
     named: dict[str, Element] = {}
     for element in elements:
-        name = element.get("name")
+        name = element.get("name", "")
+        if tag == "link":
+            name = frame_name(name)
         if not name:
             raise UrdfError(f"a {tag} has no name")
         if named.setdefault(name, element) is not element:
@@ -162,7 +165,9 @@ def _joint(name: str, element: Element, drive: Drive) -> Joint:
     if kind in ("revolute", "prismatic"):
         lower, upper = (_limit(where, element, end) for end in ("lower", "upper"))
         limits = (lower, upper) if 0 < upper - lower < _LARGEST_NUMBER else None
-    parent, child = (_attribute(element, tag, "link", "") for tag in ("parent", "child"))
+    parent, child = (
+        frame_name(_attribute(element, tag, "link", "")) for tag in ("parent", "child")
+    )
     axis /= np.linalg.norm(axis)
     return Joint(name, cast(JointType, kind), parent, child, origin, axis, limits, drive)
 

@@ -83,9 +83,9 @@ class RobotMonitor:
     def review(self, until_ns: int) -> bool:
         """Check the values received up to now. Return whether that changed the robot."""
         self._ranges.widen(until_ns)
-        for name, arm in self.robot.config.arms.items():
-            if path := self.geometry[name].path:
-                self._compare_with_tf(arm, path, until_ns)
+        for name, geometry in self.geometry.items():
+            if geometry.path:
+                self._compare_with_tf(self.robot.config.arms[name], geometry.path, until_ns)
         before = self.inventory.tf, self.robot
         self.refresh()
         return (self.inventory.tf, self.robot) != before
@@ -96,6 +96,7 @@ class RobotMonitor:
         self.inventory = Inventory(
             types=dict(store.types),
             frame_ids=dict(store.frame_ids),
+            camera_kinds=dict(store.camera_kinds),
             joints={topic: joints.keys() for topic, joints in store.joints.items()},
             ranges=self._ranges.so_far(),
             tf=store.transforms.tree,

@@ -10,6 +10,7 @@ from robot_annotate.core import topics
 from robot_annotate.core.config import Config
 from robot_annotate.core.errors import AnnotateError
 from robot_annotate.core.messages import Arrivals, Topic
+from robot_annotate.core.problems import Problem
 from robot_annotate.core.time import SECOND
 from robot_annotate.robot.config_mistakes import name_mistakes, topic_mistakes
 from robot_annotate.robot.inventory import Inventory, is_description
@@ -28,8 +29,10 @@ class Source:
     steps: Iterator[Arrivals]
     hints: dict[str, str] = field(default_factory=dict)
     """Why each topic may be silent."""
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem | str] = field(default_factory=list)
     losses: dict[str, int] = field(default_factory=dict)
+    bag: Bag | None = None
+    """The bag, whose damage comes to light as the steps are read."""
 
 
 def signals_of(bag: Bag) -> Source:
@@ -44,9 +47,9 @@ def signals_of(bag: Bag) -> Source:
 
 
 def everything_in(bag: Bag) -> Source:
-    """A bag's messages, but for the product's own."""
-    present = {n: t for n, t in bag.topics.items() if topics.own_name(n) is None}
-    return Source(str(bag.path), present, bag.steps(present), problems=bag.warnings)
+    """A bag's messages, apart from the product's own."""
+    present = {n: topic for n, topic in bag.topics.items() if not topics.is_own(n, topic.type)}
+    return Source(str(bag.path), present, bag.steps(present), bag=bag)
 
 
 def survey(
@@ -76,6 +79,7 @@ def refuse_wrong_names(bag: Bag, config: Config) -> None:
             signals_of(bag), config, lambda seen: not name_mistakes(config, seen, needs_tf=True)
         )
         mistakes = name_mistakes(config, monitor.inventory)
-    if mistakes and not any("truncated" in warning for warning in bag.warnings):
+    # What seems to be missing may have been in the damaged part.
+    if mistakes and not any(damage.is_loss for damage in bag.damage):
         listed = "".join(f"\n  {mistake}" for mistake in mistakes)
         raise AnnotateError(f"the config does not fit {bag.path}:{listed}")
