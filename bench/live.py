@@ -6,6 +6,7 @@ cell, signals  CPU, memory and losses under that load
 rate           the highest multiple of the signals load that is recorded with no loss
 latency        from the deciding sample's arrival to the event's, cell load
 memory         resident memory with no pre-roll, cell load
+writer         the CPU of writing MCAP alone, beside the mcap library's writer
 endurance      images and clouds lost on the cell load in five minutes; needs 20 GB in TMPDIR
 
 `ros2 bag record` takes part where it is on the PATH. Figures are medians of interleaved runs.
@@ -25,6 +26,7 @@ from itertools import product
 
 import numpy as np
 
+import mcap_writers
 import trial
 from latency import event_latencies
 from loads import streams_by_process
@@ -129,6 +131,20 @@ def memory(args: argparse.Namespace) -> Iterator[Row]:
     yield at_most("resident memory, cell load, no pre-roll", peak, 200, " MB")
 
 
+def writer(args: argparse.Namespace) -> Iterator[Row]:
+    for load, seconds in mcap_writers.SECONDS.items():
+        chunks = mcap_writers.chunks_of(load)
+        contenders = {
+            name: partial(mcap_writers.cost, write, chunks, seconds)
+            for name, write in mcap_writers.WRITERS.items()
+        }
+        results = medians(contenders, args.runs)
+        rows = [[name, f"{figures['cpu']:.2f}"] for name, figures in results.items()]
+        print_table(f"Writing the {load} load", ["", "CPU, % of a core"], rows)
+        ratio = results["ours"]["cpu"] / results["mcap library"]["cpu"]
+        yield at_most(f"CPU of writing the {load} load: ours / mcap library", ratio, 1)
+
+
 def endurance(args: argparse.Namespace) -> Iterator[Row]:
     seconds = 60 * args.minutes
     figures = trial.trial(trial.suite, streams_by_process("cell"), seconds)
@@ -142,6 +158,7 @@ MEASURES = {
     "rate": rate,
     "latency": latency,
     "memory": memory,
+    "writer": writer,
     "endurance": endurance,
 }
 

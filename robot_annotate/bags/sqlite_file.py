@@ -44,6 +44,7 @@ class _TopicSummary(NamedTuple):
     first_ns: int
     last_ns: int
     first_row: int
+    all_have_data: int
 
 
 class SqliteFile(BagFile):
@@ -119,14 +120,15 @@ class SqliteFile(BagFile):
 
     def _summarise(self) -> list[_TopicSummary]:
         query = (
-            "SELECT topic_id, count(*), min(timestamp), max(timestamp), min(id) "
-            "FROM messages GROUP BY topic_id"
+            "SELECT topic_id, count(*), min(timestamp), max(timestamp), min(id), "
+            "min(typeof(data) = 'blob') FROM messages GROUP BY topic_id"
         )
         with self._connect() as database:
             summary = [_TopicSummary(*row) for row in database.execute(query)]
         for row in summary:
-            if row.topic_id not in self._topics or not all(isinstance(value, int) for value in row):
-                raise sqlite3.DatabaseError("a message has no topic or no time")
+            numbers = all(isinstance(value, int) for value in row)
+            if row.topic_id not in self._topics or not numbers or not row.all_have_data:
+                raise sqlite3.DatabaseError("a message has no topic, time or data")
         return summary
 
     def _define_by_example(self, first_rows: dict[int, int]) -> None:

@@ -38,7 +38,7 @@ def say(line: str = "") -> None:
 
 
 def warn(line: str, kind: str = "warning") -> None:
-    """The same, on standard error."""
+    """Print a warning or an error, which may hold users' text, on standard error."""
     click.echo(f"{kind}: " + "\n".join(map(printable, line.splitlines())), err=True)
 
 
@@ -73,7 +73,7 @@ def print_finding(finding: Finding, when: str = "", indent: str = "") -> None:
 
 
 def each_read(read: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T]:
-    """What can be read. A path that cannot is named, and fails the command at the end."""
+    """Read each path. One that cannot be read is named, and makes the exit status 1."""
     failed = False
     for path in paths:
         try:
@@ -86,7 +86,7 @@ def each_read(read: Callable[[Path], T], paths: Iterable[Path]) -> Iterator[T]:
 
 
 def each_episode(paths: Iterable[Path]) -> Iterator[Episode]:
-    """Every episode at or below some paths, followed by its warnings."""
+    """Every episode at or below some paths. Its warnings are printed once it has been used."""
     from robot_annotate.episode.folders import find_episodes
     from robot_annotate.episode.reader import Episode
 

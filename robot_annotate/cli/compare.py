@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from robot_annotate.cli.common import say
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -24,4 +20,4 @@ def command(old: Path, new: Path) -> None:
     lines = list(differences(read_manifest(old), read_manifest(new)))
     for line in lines or ["no differences"]:
         say(line)
-    sys.exit(bool(lines))
+    sys.exit(1 if lines else 0)

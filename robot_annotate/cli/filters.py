@@ -5,7 +5,6 @@ from __future__ import annotations
 import getpass
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -45,9 +44,10 @@ _FILTERS = [
 
 
 def _user() -> str:
-    with suppress(OSError, KeyError):
+    try:
         return getpass.getuser()
-    return "reviewer"
+    except (OSError, KeyError):  # a container's user may have no name
+        return "reviewer"
 
 
 author_option = click.option("--author", default=_user, metavar="NAME", help="For the journal.")

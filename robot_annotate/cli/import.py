@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from robot_annotate.cli.common import say
 from robot_annotate.cli.filters import author_option, leave
-
-if TYPE_CHECKING:
-    pass
 
 
 @click.command()
@@ -24,10 +20,10 @@ def command(file: Path, folder: Path, author: str) -> None:
     from robot_annotate.dataset.index import Index
 
     index = Index(folder)
-    count, strangers = import_coco(file, index, author)
+    count, unmatched = import_coco(file, index, author)
     say(f"added {count} labels")
-    if strangers:
+    if unmatched:
         index.errors.append(
-            f"{len(strangers)} images are of no episode in {folder}, such as {strangers[0]}"
+            f"{len(unmatched)} images belong to no episode in {folder}, such as {unmatched[0]}"
         )
     leave(index.errors)

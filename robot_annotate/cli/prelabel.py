@@ -39,4 +39,4 @@ def command(folder: Path, query: Query, model: str, threshold: float, every: flo
     )
     count = sum(prelabel(episode, labeller, model, threshold, every) for episode in episodes)
     say(f"added {count} model labels; review them with --rank uncertain")
-    leave(index.errors)
+    leave(index.errors, warnings=index.warnings)

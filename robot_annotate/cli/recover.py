@@ -38,4 +38,4 @@ def command(paths: tuple[Path, ...]) -> None:
             failed += 1
             warn(str(error), "error")
     say(f"{mended} of {len(folders)} episodes needed recovery")
-    sys.exit(bool(failed))
+    sys.exit(1 if failed else 0)

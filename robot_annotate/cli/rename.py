@@ -30,4 +30,4 @@ def command(folder: Path, query: Query, kind: str, old: str, new: str, author: s
     index = Index(folder)
     counts = [rename(Episode(index.path(s)), kind, old, new, author) for s in chosen(index, query)]
     say(f"renamed {sum(counts)} labels in {sum(map(bool, counts))} episodes")
-    leave(index.errors, not any(counts))
+    leave(index.errors, not any(counts), index.warnings)

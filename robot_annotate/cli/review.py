@@ -38,8 +38,8 @@ def command(
 
     index = Index(folder, workers)
     count = len(chosen(index, query))
-    for error in index.errors:
-        warn(error)
+    for problem in (*index.errors, *index.warnings):
+        warn(problem)
     page = ReviewPage(index, query, author)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with serving(page.app, host, _PORT if port is None else port, next_free=port is None) as link:

@@ -53,6 +53,7 @@ _OTHER_PACKAGES = {
 }
 """Types that the product reads and rosbags lacks. Bags from before Iron hold no definitions."""
 _CONTAINERS = (Nodetype.ARRAY, Nodetype.SEQUENCE)
+_IDL_INCLUDE = re.compile(r"^\s*#include .*$", re.MULTILINE)
 _IDL_SECTION = re.compile(r"^=+\nIDL: .*\n", re.MULTILINE)
 
 
@@ -139,7 +140,7 @@ def _store_for(message_type: str, schema: str, encoding: str) -> Typestore:
     if encoding == "ros2idl":
         types = {}
         for section in filter(str.strip, _IDL_SECTION.split(schema)):
-            types.update(get_types_from_idl(section))
+            types.update(get_types_from_idl(_IDL_INCLUDE.sub("", section)))
     else:
         types = get_types_from_msg(schema, message_type)
     store = get_typestore(Stores.EMPTY)

@@ -25,7 +25,7 @@ EXPORT_FORMATS = {
     "coco": "coco:Coco",
     "openlabel": "openlabel:OpenLabel",
 }
-"""Each with its module and class in dataset/export."""
+"""Each export format, with its module and class in dataset/export."""
 EndReason = Literal["stop", "discard", "end of input", "shutdown", "clock", "disk", "interrupted"]
 
 
@@ -65,7 +65,7 @@ class Ending(Struct, frozen=True, kw_only=True):
 
 
 class Target(Struct, frozen=True, omit_defaults=True):
-    """The annotation that a change is about; enough to find it again after a replay."""
+    """The annotation that a change is about."""
 
     id: str
     type: str = ""

@@ -25,17 +25,21 @@ class Agreement:
     overlap_ns: Counter[tuple[str, str]] = field(default_factory=Counter)
     """For how long the first source said one label while the second said another."""
     boundaries: int = 0
+    """The segments whose start has a match in the other source."""
     segments: int = 0
-    """Matched ones, counted on both sides, as is `total`."""
+    """The segments that share their label, and half of their union, with one in the other."""
     total: int = 0
+    """All segments. Like the two above, it counts those of both sources."""
 
     def compare(self, first: Sequence[Span], second: Sequence[Span]) -> None:
         """Add one arm of one episode."""
-        near, alike, second = [], [], sorted(second)
-        starts, reaches = [span[0] for span in second], [*accumulate((s[1] for s in second), max)]
+        near, alike = [], []
+        second = sorted(second)
+        starts = [start for start, _, _ in second]
+        latest_ends = list(accumulate((end for _, end, _ in second), max))
         for i, (a_start, a_end, a) in enumerate(first):
             last = bisect_right(starts, a_end + BOUNDARY_NS)
-            for j in range(bisect_left(reaches, a_start - BOUNDARY_NS), last):
+            for j in range(bisect_left(latest_ends, a_start - BOUNDARY_NS), last):
                 b_start, b_end, b = second[j]
                 shared = min(a_end, b_end) - max(a_start, b_start)
                 if shared > 0:
@@ -64,7 +68,7 @@ class Agreement:
 
     @property
     def kappa(self) -> float:
-        """Cohen's, over that time."""
+        """Cohen's kappa, over the time that both labelled."""
         firsts, seconds = Counter[str](), Counter[str]()
         for (a, b), time in self.overlap_ns.items():
             firsts[a] += time
@@ -74,11 +78,12 @@ class Agreement:
 
 
 def agreements(episode: Episode) -> dict[tuple[str, str], Agreement]:
-    """Between each two of the operator, the detector and each reviewer who changed an action."""
+    """For each pair of sources: the operator, the detector, and reviewers who changed actions."""
     found = {}
     for (a, first), (b, second) in combinations(_sources(episode), 2):
         found[a, b] = agreement = Agreement(episodes=1)
-        for arm in {segment.arm for segment in (*first, *second)} - {""} or {""}:
+        arms = {segment.arm for segment in (*first, *second) if segment.arm}
+        for arm in arms or {""}:
             spans = [_spans(episode, side, arm, "detector" in (a, b)) for side in (first, second)]
             if all(spans):
                 agreement.compare(*spans)
@@ -102,6 +107,7 @@ def _sources(episode: Episode) -> Iterator[tuple[str, list[Segment]]]:
 
 
 def _spans(episode: Episode, segments: Iterable[Segment], arm: str, coarse: bool) -> list[Span]:
+    """One arm's segments. With `coarse`, an action is named by the primitive that it amounts to."""
     actions = episode.ontology.actions
     names = {label: entry.primitive for label, entry in actions.items() if coarse}
     return [
@@ -112,6 +118,7 @@ def _spans(episode: Episode, segments: Iterable[Segment], arm: str, coarse: bool
 
 
 def _one_to_one(candidates: list[tuple[int, int, int]]) -> int:
+    """How many (cost, i, j) pairs can be made, cheapest first, using each i and j once."""
     firsts, seconds = set(), set()
     for _, i, j in sorted(candidates):
         if i not in firsts and j not in seconds:

@@ -10,7 +10,7 @@ import numpy as np
 
 from robot_annotate.core.frames import Floats
 
-_FATES = {
+_RESULT_COLOURS = {
     "success": "#2e9e6b",
     "failure": "#d9534f",
     "no outcome": "#e3b341",
@@ -43,7 +43,7 @@ def figures(values: Mapping[str, object]) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Its cells are HTML."""
+    """A table. Its cells are HTML, so users' text must be escaped first."""
     body = "".join("<tr>" + "".join(f"<td>{cell}" for cell in row) for row in rows)
     return f"<table><tr>{''.join(f'<th>{cell}' for cell in header)}{body}</table>"
 
@@ -53,20 +53,21 @@ def _key(name: str, colour: str) -> str:
 
 
 def legend() -> str:
-    """For `stack`."""
-    return "".join(_key(name, colour) for name, colour in _FATES.items())
+    """The key to the colours that `stack` uses."""
+    return "".join(_key(name, colour) for name, colour in _RESULT_COLOURS.items())
 
 
-def stack(fates: Mapping[str, int]) -> str:
-    """One bar of shares."""
+def stack(results: Mapping[str, int]) -> str:
+    """One bar, divided by the share of each result."""
     parts = (
-        f"<i style='flex:{fates.get(name, 0)};background:{c}'></i>" for name, c in _FATES.items()
+        f"<i style='flex:{results.get(name, 0)};background:{c}'></i>"
+        for name, c in _RESULT_COLOURS.items()
     )
     return f"<div class=bar>{''.join(parts)}</div>"
 
 
 def bars(counts: Sequence[tuple[str, int]]) -> str:
-    """One bar a name; empty for none."""
+    """A table with a bar for each name; empty text if there are no names."""
     most = max((count for _, count in counts), default=0)
     bar = "<div class=bar><i style='width:{:.0%};background:" + _LINES[0] + "'></i></div>"
     rows = [[escape(name), count, bar.format(count / most)] for name, count in counts]
@@ -99,7 +100,7 @@ def _plot(title: str, marks: str, left: str, right: str, top: str, under: str = 
 
 
 def histogram(title: str, values: Sequence[float], unit: str) -> str:
-    """From zero to the largest value."""
+    """A histogram from zero to the largest value."""
     top = max(*values, 1e-3) * 1.05
     counts, _ = np.histogram(values, 26, (0, top))
     heights = counts / counts.max() * (_HEIGHT - 14)
@@ -112,7 +113,7 @@ def histogram(title: str, values: Sequence[float], unit: str) -> str:
 
 
 def bands(title: str, groups: Mapping[str, Sequence[Floats]], unit: str) -> str:
-    """Each group's curves as a median and a middle half."""
+    """A plot of each group's median curve, with its interquartile range as a band."""
     quartiles = {
         name: np.percentile(own, (25, 50, 75), axis=0) for name, own in sorted(groups.items())
     }

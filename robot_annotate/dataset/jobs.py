@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import multiprocessing
 import os
 from collections import deque
@@ -18,6 +19,7 @@ from robot_annotate.core.errors import AnnotateError
 T = TypeVar("T")
 R = TypeVar("R")
 _ATTEMPTS = 3
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,20 +35,20 @@ class Workers:
         """Each result, or the error that its input caused, in order, with a progress bar."""
         alone = not self.scheduler and (self.jobs == 1 or len(items) < 2)
         results = (_guarded(work, item) for item in items) if alone else self._spread(work, items)
-        yield from tqdm(
-            results, title, len(items), disable=len(items) < 2 or None, leave=False, delay=0.3
-        )
+        hidden = True if len(items) < 2 else None  # None hides it unless there is a terminal
+        yield from tqdm(results, title, len(items), disable=hidden, leave=False, delay=0.3)
 
     def _spread(self, work: Callable[[T], R], items: Sequence[T]) -> Iterator[R | AnnotateError]:
         done, lost = 0, 0
         while done < len(items):
             with ExitStack() as stack:
-                # After a loss, one at a time, so that an input that kills its worker is found.
                 executor, width = self._start(stack)
                 pending: deque[Future[R | AnnotateError]] = deque()
                 try:
                     while done < len(items):
-                        for item in items[done + len(pending) : done + (1 if lost else 4 * width)]:
+                        # After a worker's death, go singly, to find the input that kills it.
+                        ahead = 1 if lost else 4 * width
+                        for item in items[done + len(pending) : done + ahead]:
                             pending.append(executor.submit(_guarded, work, item))
                         yield pending.popleft().result()
                         done, lost = done + 1, 0
@@ -56,6 +58,7 @@ class Workers:
                         and type(error).__name__ != "KilledWorker"
                     ):
                         raise
+                    _log.debug("a worker died on %s", items[done], exc_info=True)
                     lost += 1
                 finally:
                     for future in pending:
@@ -87,6 +90,8 @@ def _guarded(work: Callable[[T], R], item: T) -> R | AnnotateError:
     try:
         return work(item)
     except AnnotateError as error:
+        _log.debug("%s failed", item, exc_info=True)
         return error
     except OSError as error:
+        _log.debug("%s failed", item, exc_info=True)
         return AnnotateError(f"{error.filename or item}: {error.strerror or error}")

@@ -17,7 +17,7 @@ Rank = Literal["unusual", "uncertain", "disagreement", "diverse"]
 
 
 class Query(Struct, frozen=True, kw_only=True):
-    """Different filters must all hold; several values of one are alternatives, but for events."""
+    """Every filter must hold. Any one of a filter's values will do, but events are all required."""
 
     task: tuple[str, ...] = ()
     outcome: tuple[str, ...] = ()
@@ -63,7 +63,8 @@ def select(index: Index, query: Query) -> list[tuple[Summary, str]]:
         and (not tasks or s.task.casefold() in tasks)
         and (not query.outcome or (s.outcome or "none") in query.outcome)
         and (not query.review or (s.review or "none") in query.review)
-        and query.since <= s.recorded_at[:10] <= (query.until or "9")
+        and query.since <= s.recorded_at[:10]
+        and (not query.until or s.recorded_at[:10] <= query.until)
         and all(kind in s.events for kind in query.event)
         and not any(kind in s.events for kind in query.without_event)
         and all(word in s.text or word in s.episode.casefold() for word in words)
@@ -80,7 +81,7 @@ def select(index: Index, query: Query) -> list[tuple[Summary, str]]:
 
 
 def chosen(index: Index, query: Query) -> list[Summary]:
-    """The same without reasons. Raises AnnotateError if there is none."""
+    """The episodes that fit, in order. Raises AnnotateError if there is none."""
     if found := [summary for summary, _ in select(index, query)]:
         return found
     if index.summaries:

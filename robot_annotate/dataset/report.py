@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,11 +24,18 @@ _POINTS = 24
 _MOST_PROFILES = 500
 _MOST_VALUES = 24
 _UNSET = "(not set)"
-Details = tuple[list[tuple[str, Floats]], dict[tuple[str, str], Agreement]]
+
+
+class _Details(NamedTuple):
+    """What the report needs of an episode beyond its summary."""
+
+    force_profiles: list[tuple[str, Floats]]
+    """For each primitive, its label and the change in force over its length."""
+    agreements: dict[tuple[str, str], Agreement]
 
 
 def report(index: Index, summaries: Sequence[Summary]) -> str:
-    """`summaries` should include the discarded ones, which count against the yield."""
+    """The page. `summaries` should include the discarded ones, which count against the yield."""
     kept = [summary for summary in summaries if not summary.discarded]
     profiles: dict[str, dict[str, list[Floats]]] = {}
     agreed: dict[tuple[str, str], Agreement] = {}
@@ -36,12 +44,12 @@ def report(index: Index, summaries: Sequence[Summary]) -> str:
         if isinstance(details, AnnotateError):
             index.errors.append(str(details))
             continue
-        for primitive, profile in details[0]:
-            own = profiles.setdefault(primitive, {}).setdefault(
-                summary.context.get("domain", _UNSET), []
-            )
-            own += [profile][: _MOST_PROFILES - len(own)]
-        for pair, agreement in details[1].items():
+        domain = summary.context.get("domain", _UNSET)
+        for primitive, profile in details.force_profiles:
+            own = profiles.setdefault(primitive, {}).setdefault(domain, [])
+            if len(own) < _MOST_PROFILES:
+                own.append(profile)
+        for pair, agreement in details.agreements.items():
             agreed.setdefault(pair, Agreement()).add(agreement)
     groups: dict[str, Callable[[Summary], str]] = {
         "task": lambda s: s.task,
@@ -69,7 +77,7 @@ def report(index: Index, summaries: Sequence[Summary]) -> str:
     return charts.page(index.root.name, sections)
 
 
-def _details(path: Path) -> Details:
+def _details(path: Path) -> _Details:
     episode = Episode(path)
     frames, profiles = episode.frames, []
     times = np.maximum.accumulate(frames.time_ns)
@@ -80,7 +88,7 @@ def _details(path: Path) -> Details:
             change = np.linalg.norm(force - force[0], axis=1)
             steps = np.linspace(0, len(change) - 1, _POINTS)
             profiles.append((segment.label, np.interp(steps, np.arange(len(change)), change)))
-    return profiles, agreements(episode)
+    return _Details(profiles, agreements(episode))
 
 
 def _grouped(
@@ -93,14 +101,14 @@ def _grouped(
 
 
 def _tally(summaries: Sequence[Summary]) -> tuple[Counter[str], str, str]:
-    """How many of each fate; the share that can be trained on; the share of successes."""
-    fates = Counter(
+    """The count of each result, the share that can be trained on, and the share of successes."""
+    results = Counter(
         "set aside" if s.discarded or s.review == "rejected" else s.outcome or "no outcome"
         for s in summaries
     )
-    judged = fates["success"] + fates["failure"]
-    kept = f"{1 - fates['set aside'] / len(summaries):.0%}"
-    return fates, kept, f"{fates['success'] / judged:.0%}" if judged else "-"
+    judged = results["success"] + results["failure"]
+    kept = f"{1 - results['set aside'] / len(summaries):.0%}"
+    return results, kept, f"{results['success'] / judged:.0%}" if judged else "-"
 
 
 def _headline(summaries: Sequence[Summary]) -> str:
@@ -115,8 +123,8 @@ def _headline(summaries: Sequence[Summary]) -> str:
 def _yields(summaries: Sequence[Summary], key: Callable[[Summary], str]) -> str:
     rows = []
     for name, own in _grouped(summaries, key):
-        fates, kept, success = _tally(own)
-        rows.append([escape(name), len(own), kept, success, charts.stack(fates)])
+        results, kept, success = _tally(own)
+        rows.append([escape(name), len(own), kept, success, charts.stack(results)])
     return charts.table(["", "takes", "yield", "success", charts.legend()], rows)
 
 

@@ -40,10 +40,11 @@ class Summary(Struct, kw_only=True, array_like=True):
     context: dict[str, str]
     events: dict[str, int]
     confidence: float
-    """Of the least sure event or unreviewed model label."""
+    """The lowest confidence among its events and its unreviewed model labels."""
     mismatch: float
     """The share of the operator's actions that the detected primitives contradict."""
     features: list[float]
+    """The values of `FEATURES`."""
     rate_hz: float
     layout: str
     """Its joints and cameras, in words: episodes that are exported together must share it."""
@@ -86,7 +87,7 @@ def summarise(path: Path) -> Summary:
         text=" ".join(" ".join(remarks).casefold().split()),
         outcome=outcome.result if outcome else "",
         proposed=proposed.result if proposed else "",
-        reason=(outcome.reason if outcome else "") or _why(episode),
+        reason=(outcome.reason if outcome else "") or _proposed_reason(episode),
         review=episode.review,
         discarded=episode.discarded,
         context=episode.context,
@@ -106,7 +107,7 @@ def summarise(path: Path) -> Summary:
     )
 
 
-def _why(episode: Episode) -> str:
+def _proposed_reason(episode: Episode) -> str:
     outcome, proposed = episode.outcome, episode.proposed_outcome
     agrees = proposed and (outcome is None or outcome.result == proposed.result)
     return proposed.reason if proposed and agrees else ""

@@ -12,7 +12,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, Generic, Literal, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from robot_annotate.core.annotations import Event, Segment
@@ -41,11 +40,11 @@ def carry_edits(parent: Episode, replayed: Episode) -> None:
     edits, damaged = journal.read_journal(parent.path)
     if not edits and not damaged:
         return
-    restored = [c for edit in edits if edit.id == _REPLAY for c in edit.changes if c.op == "add"]
+    prepared = [edit for edit in edits if edit.id == _REPLAY]
     edits = [edit for edit in edits if edit.id != _REPLAY]
-    events = _Carried("event", parent.recorded_events, replayed.recorded_events, restored, edits)
+    events = _Carried("event", parent.recorded_events, replayed.recorded_events, prepared, edits)
     segments = _Carried(
-        "segment", parent.recorded_segments, replayed.recorded_segments, restored, edits
+        "segment", parent.recorded_segments, replayed.recorded_segments, prepared, edits
     )
     carried = [
         replace(edit, changes=[segments.pointed(events.pointed(c)) for c in edit.changes])
@@ -66,14 +65,13 @@ class _Carried(Generic[A]):
         kind: Literal["event", "segment"],
         old: Sequence[A],
         new: Sequence[A],
-        restored: Sequence[Change],
+        prepared: Sequence[Edit],
         edits: Sequence[Edit],
     ) -> None:
         self._kind: Literal["event", "segment"] = kind
-        earlier = [
-            msgspec.convert(c.value, journal.KINDS[kind]) for c in restored if c.kind == kind
-        ]
-        self._old: dict[str, A] = {item.id: item for item in (*old, *earlier)}
+        # An earlier replay's preparations count as what its detectors found.
+        before = Edited[Any](kind, old, prepared).items
+        self._old: dict[str, A] = {item.id: item for item in before}
         self._new: list[A] = list(new)
         self._edited: Edited[Any] = Edited[Any](kind, self._old.values(), in_force(edits))
         self._partners: dict[str, A] = _pair(list(self._old.values()), self._new)

@@ -45,7 +45,9 @@ def abandoned(folder: Path) -> list[Path]:
 def recover(folder: Path) -> Path | None:
     """Mend an episode, and return where it now is.
 
-    Gives None if that would not help it, or someone else is busy with it.
+    Gives None if it needs nothing, or someone else is busy with it. Raises AnnotateError
+    if all that is wrong is a loss that rewriting would not mend.
+
     What cannot be read is left out, and noted in the episode's ending. Each file that is rewritten
     stays beside the new one, as `*.damaged`. A crash in here loses nothing either.
     """
@@ -80,8 +82,10 @@ def _mend(folder: Path) -> Path | None:
         return None
     episode = Episode(folder)
     if not recovery_helps(episode):
-        if missing := [str(d) for d in episode.file_damage if d.kind == "missing file"]:
-            raise AnnotateError(f"cannot recover {folder}: {'; '.join(missing)}")
+        episode.verify()  # a damaged message index shows only when it is read
+    if not recovery_helps(episode):
+        if losses := [str(damage) for damage in episode.file_damage if damage.is_loss]:
+            raise AnnotateError(f"recovery cannot mend {folder}: {'; '.join(losses)}")
         return None
     files = [file for file in episode.bag.files if isinstance(file, McapFile)]
     unindexed = [file for file in files if any(d.kind != "stray time" for d in file.damage)]

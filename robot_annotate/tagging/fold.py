@@ -1,4 +1,4 @@
-"""What a sequence of tags amounts to. The recorder and every reader share this one reading."""
+"""Turns a take's tags into its facts and segments, alike for the recorder and for readers."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def standing(tags: Sequence[Tag]) -> list[Tag]:
 
 
 def facts(tags: Iterable[Tag]) -> Facts:
-    """Read standing tags in the order given; the last word counts."""
+    """The facts that some tags give. A later tag overrides an earlier one."""
     found = Facts()
     for tag in tags:
         if tag.verb == "instruction" or (tag.verb == "start" and tag.text):
@@ -64,13 +64,13 @@ def operator_segments(
     """
     segments: list[Segment] = []
     open_at: dict[tuple[str, str], int] = {}
-    floors: dict[tuple[str, str], int] = {}
+    earliest_starts: dict[tuple[str, str], int] = {}
     ordered, used = sorted(events, key=attrgetter("stamp_ns")), set[int]()
 
     def close(track: tuple[str, str], at_ns: int) -> None:
         index = open_at.pop(track)
-        floors[track] = max(at_ns, segments[index].start_ns)
-        segments[index] = replace(segments[index], end_ns=floors[track])
+        earliest_starts[track] = max(at_ns, segments[index].start_ns)
+        segments[index] = replace(segments[index], end_ns=earliest_starts[track])
 
     for tag in sorted(tags, key=lambda tag: tag.stamp_ns):
         if tag.verb == "end":
@@ -81,14 +81,14 @@ def operator_segments(
                     close((tier, arm), tag.stamp_ns)
         elif tag.verb in TIERS:
             track = tag.verb, tag.arm
-            floor_ns = floors.get(track, -1)
-            event = _nearest_event(tag, ordered, used, ontology, floor_ns)
-            start_ns = max(event.stamp_ns if event else tag.stamp_ns, floor_ns)
+            earliest_ns = earliest_starts.get(track, -1)
+            event = _nearest_event(tag, ordered, used, ontology, earliest_ns)
+            start_ns = max(event.stamp_ns if event else tag.stamp_ns, earliest_ns)
             if event:
                 used.add(id(event))
             if track in open_at:
                 close(track, start_ns)
-            open_at[track], floors[track] = len(segments), start_ns
+            open_at[track], earliest_starts[track] = len(segments), start_ns
             segments.append(
                 Segment(
                     tier=tag.verb,
@@ -112,7 +112,7 @@ def operator_segments(
 def _nearest_event(
     tag: Tag, events: Sequence[Event], used: set[int], ontology: Ontology, after_ns: int
 ) -> Event | None:
-    """People press late: the event that the tag's label names, if one is near enough."""
+    """The nearest unused event of the type that the tag's label names, within the snap window."""
     entry = ontology.entries(tag.verb).get(tag.label)
     if entry is None or entry.event is None:
         return None

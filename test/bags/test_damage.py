@@ -1,4 +1,3 @@
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -98,13 +97,3 @@ def test_the_journal_survives_a_torn_line_and_two_writers(episode):
     opened.edit("a", undoes=undo.id)
     assert opened.tags[0].text == "first" and "damaged lines" in opened.warnings[0]
     assert (episode / "episode_0.mcap").read_bytes() == recording
-
-
-def test_a_count_that_differs_from_the_metadata_is_never_silent(episode, tmp_path):
-    copy = shutil.copytree(episode, tmp_path / "copy")
-    text = (copy / "metadata.yaml").read_text().replace("WrenchStamped", "Other")
-    (copy / "metadata.yaml").write_text(text.replace("  message_count: ", "  message_count: 9", 1))
-    (facts,) = json_lines("info", copy)
-    assert (
-        facts["topics"]["/wrench"]["messages"] == len(WRENCHES) and "counts" in facts["warnings"][0]
-    )

@@ -36,15 +36,12 @@ def check(episode: Episode) -> Iterator[Finding]:
         tracks.setdefault((segment.tier, segment.arm), []).append(segment)
         known = episode.ontology.entries(segment.tier)
         if not segment.known:
-            guess = (
-                f" (perhaps to {name!r})"
-                if (name := next(iter(nearest(segment.label, known)), ""))
-                else ""
-            )
+            similar = nearest(segment.label, known, 1)
+            guess = f" (perhaps to {similar[0]!r})" if similar else ""
             advice = f"rename it{guess} with `robot-annotate rename`"
             yield _on(segment, "ontology", "is not in the ontology", advice)
     for track in tracks.values():
-        yield from _joints(track)
+        yield from _gaps_and_overlaps(track)
     yield from _nesting(episode, segments)
     yield from _order(episode, segments)
 
@@ -54,7 +51,7 @@ def _on(segment: Segment, name: str, what: str, advice: str) -> Finding:
     return Finding("warn", name, message, advice, segment.start_ns, segment.end_ns)
 
 
-def _joints(track: list[Segment]) -> Iterator[Finding]:
+def _gaps_and_overlaps(track: list[Segment]) -> Iterator[Finding]:
     for before, after in pairwise(track):
         end_ns, advice = before.end_ns or 0, f"move the boundary {_REVIEW}"
         pair = f"the {before.tier}s {before.label!r} and {after.label!r}"
@@ -66,7 +63,10 @@ def _joints(track: list[Segment]) -> Iterator[Finding]:
 
 
 def _nesting(episode: Episode, segments: list[Segment]) -> Iterator[Finding]:
-    """Presses on two tiers are never at once, and snapping moves only one of them."""
+    """Each segment should lie inside one of the tier above.
+
+    Some slack is allowed, as two tiers are never pressed at once and snapping moves only one.
+    """
     slack_ns = to_ns(episode.ontology.snap_window)
     for outer_tier, inner_tier in pairwise(TIERS):
         outers = [segment for segment in segments if segment.tier == outer_tier]
@@ -81,6 +81,7 @@ def _nesting(episode: Episode, segments: list[Segment]) -> Iterator[Finding]:
 
 
 def _order(episode: Episode, segments: list[Segment]) -> Iterator[Finding]:
+    """The subtasks should follow the plan, and a success should reach its last one."""
     entry = episode.ontology.tasks.get(episode.task)
     planned = episode.header.planned or (entry.subtasks if entry else ())
     done = [segment for segment in segments if segment.tier == "subtask"]
@@ -89,10 +90,13 @@ def _order(episode: Episode, segments: list[Segment]) -> Iterator[Finding]:
     reached = dict.fromkeys((segment.arm for segment in done), 0)
     for segment in done:
         at = reached[segment.arm]
+        # The plan may repeat. One arm must take each step, while several may share the steps.
+        position = at % len(planned)
+        allowed = planned[position : position + 1] if len(reached) == 1 else planned[position:]
         if segment.label in _ANY_TIME and segment.label not in planned:
             reached[segment.arm] = 0
-        elif segment.label in planned[at % len(planned) :][: 1 if len(reached) == 1 else None]:
-            reached[segment.arm] = planned.index(segment.label, at % len(planned)) + 1
+        elif segment.label in allowed:
+            reached[segment.arm] = planned.index(segment.label, position) + 1
         elif segment.label != planned[at - 1] or not at:
             yield _on(
                 segment, "plan", f"breaks the order {' > '.join(planned)}", f"relabel it {_REVIEW}"

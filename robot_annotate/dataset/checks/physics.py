@@ -1,4 +1,4 @@
-"""Checks of what people said, against what the robot felt."""
+"""Checks of what people said, against the detected events."""
 
 from __future__ import annotations
 
@@ -16,12 +16,15 @@ _LOOK = "look at it in `robot-annotate review`, and correct the label or the eve
 
 
 def check(episode: Episode) -> Iterator[Finding]:
-    """Successes that went wrong, grasps that never were, and idling that was not."""
-    unseen = episode.unobservable
+    """Finds a failure in a success, a grasp action with no grasp, and contact while idle."""
+    unobservable = episode.unobservable
     for kind, name in (("grasp", "grasps"), ("contact_start", "contacts")):
-        if reasons := [why[kind] for why in unseen.values() if kind in why] or ["no arm"] * (
-            not unseen
-        ):
+        reasons = (
+            [why[kind] for why in unobservable.values() if kind in why]
+            if unobservable
+            else ["no arm"]
+        )
+        if reasons:
             yield Finding("not assessed", "physics", f"{name} could not be observed: {reasons[0]}")
     for clip in episode.clips:
         if clip.outcome and clip.outcome.result == "success":
@@ -39,7 +42,7 @@ def check(episode: Episode) -> Iterator[Finding]:
         entry = episode.ontology.actions.get(segment.label)
         if entry and entry.event == "grasp":
             watched = any(
-                "grasp" not in why for arm, why in unseen.items() if segment.arm in ("", arm)
+                "grasp" not in why for arm, why in unobservable.items() if segment.arm in ("", arm)
             )
             if watched and all(event.type != "grasp" for event in own):
                 message = f"the action {segment.label!r} has no grasp in it"

@@ -73,7 +73,7 @@ def check(scene: Scene) -> Iterator[Finding]:
 def _arrivals(episode: Episode, messages: Messages) -> Iterator[Finding]:
     name, times = messages.topic.name, messages.received_ns
     usual = float(np.median(np.diff(times))) if len(times) > 2 else float(_LONG_GAP_NS)
-    # Messages that arrive in bunches have a median of nothing, but a fair mean over a few.
+    # Messages that arrive in bunches have a median spacing near 0, so average over eight.
     usual = float(np.median(times[8:] - times[:-8]) / 8) if len(times) > 40 else usual
     edges = np.concatenate(([min(episode.start_ns, times[0])], times, [episode.end_ns]))
     gaps = np.diff(edges)
@@ -89,7 +89,10 @@ def _arrivals(episode: Episode, messages: Messages) -> Iterator[Finding]:
 
 
 def _missing_share(messages: Messages) -> float:
-    """From some runs of stamps. Only a stream with a steady beat shows the beats that it skips."""
+    """The share of messages that a steady stream has skipped, from a sample of its stamps.
+
+    It is 0 for a stream with no steady period, where that cannot be told.
+    """
     firsts = range(0, len(messages), max(len(messages) // 4, _RUN))
     runs = (header_stamps(messages.many(slice(at, at + _RUN), 12)) for at in firsts)
     steps = np.concatenate([np.diff(stamps) for stamps in runs])
@@ -116,7 +119,7 @@ def _freezes(episode: Episode, messages: Messages, rows: list[int]) -> Iterator[
         during = (frames.time_ns >= start_ns) & (frames.time_ns <= end_ns)
         joints = [np.nan_to_num(arm.position[during]) for arm in frames.arms.values()]
         moved = any(np.ptp(part, axis=0).max() > _STILL for part in joints if part.size)
-        # A simulator has no noise, so what it shows of a still arm may well repeat.
+        # A simulator has no noise, so its images and wrench may repeat while the arm is still.
         if (
             moved
             or episode.context.get("domain") != "sim"
@@ -140,9 +143,8 @@ def _skews(latencies: dict[str, int], cameras: list[str]) -> Iterator[Finding]:
 def _losses(episode: Episode, names: tuple[str, ...]) -> Iterator[Finding]:
     for incident in episode.incidents:
         if incident.kind in _REPORTED and (incident.topic in names or incident.kind != "lost"):
-            message = f"{incident.topic}: {incident.count or ''} {incident.detail}".replace(
-                "  ", " "
-            )
+            detail = f"{incident.count} {incident.detail}" if incident.count else incident.detail
+            message = f"{incident.topic}: {detail}"
             advice = _REPORTED[incident.kind]
             yield Finding("warn", "losses", message, advice, incident.start_ns, incident.end_ns)
     if unknown := [s.topic for s in episode.streams if s.lost < 0 and s.topic in names]:
