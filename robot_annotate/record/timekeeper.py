@@ -10,27 +10,37 @@ from robot_annotate.codec.cdr import header_stamps
 from robot_annotate.core import topics
 from robot_annotate.core.frames import Times
 from robot_annotate.core.messages import Arrivals, Batch, merged, within
+from robot_annotate.core.status import Incident
 from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
+from robot_annotate.record.wall_clock import SmoothWallClock
 from robot_annotate.signals.clock import MAX_SKEW_NS
 
 _JUMP_NS = 50 * MILLISECOND
-_WALL_JUMP_NS = SECOND
+"""When /clock goes back by more than this, the simulation or the player has started again."""
 _HOLD_NS = SECOND
 """How long a message waits for the first /clock."""
+_MOST_LATCHED = 100
 _STAMPED = (*topics.CAMERA_TYPES, *topics.LIDAR_TYPES, topics.JOINT_STATE, topics.WRENCH)
 
 
 class Timekeeper:
-    """Follows /clock when told to, or when there is one and no sensor is stamped by the wall."""
+    """Follows /clock when told to, or when there is one and no sensor is stamped by the wall.
+
+    Receive times never run backwards, except across a jump, which `steps` reports.
+    """
 
     def __init__(self) -> None:
         self.told = False
         """`use_sim_time`."""
         self.offered = False
         """Whether /clock has a publisher."""
+        self.in_take = False
+        """During a take, a step of the wall clock is taken out. After it, time jumps to match."""
         self.expired: list[Batch] = []
-        """What the latest call gave up holding."""
-        self._on_wall = False
+        """The messages that the latest call of `steps` stopped holding for the first /clock."""
+        self._wall = SmoothWallClock()
+        self._incidents: list[Incident] = []
+        self._stamped_by_wall = False
         self._clock_ns: int | None = None
         self._until_ns = 0
         self._held: list[Batch] = []
@@ -38,44 +48,64 @@ class Timekeeper:
     @property
     def waiting(self) -> bool:
         """Whether there is no time yet."""
-        return self._clock_ns is None and self._follows
+        return self._clock_ns is None and self._follows_clock_topic
 
-    @property
-    def _follows(self) -> bool:
-        return self.told or self._clock_ns is not None or (self.offered and not self._on_wall)
+    def take_incidents(self) -> list[Incident]:
+        """The steps of the wall clock that were taken out since the last call."""
+        incidents, self._incidents = self._incidents, []
+        return incidents
 
     def steps(
-        self, batches: list[Batch], clock: Batch | None, now_ns: int
+        self, batches: list[Batch], clock: Batch | None, now_ns: int, uptime_ns: int | None = None
     ) -> Iterator[Arrivals | None]:
-        """The steps of one drain, with None wherever time jumped."""
-        if not self._on_wall and self._clock_ns is None:
-            firsts = [batch.payloads[0] for batch in batches if batch.topic.type in _STAMPED]
-            self._on_wall = bool((np.abs(header_stamps(firsts) - now_ns) < MAX_SKEW_NS).any())
+        """The steps of one drain, with None wherever time jumped.
+
+        `now_ns` and `uptime_ns` are what `wall_clock.read_clocks` gave after the drain.
+        """
+        if not self._stamped_by_wall and self._clock_ns is None:
+            stamps = header_stamps([b.payloads[0] for b in batches if b.topic.type in _STAMPED])
+            self._stamped_by_wall = bool((np.abs(stamps - now_ns) < MAX_SKEW_NS).any())
         self.offered |= clock is not None
+        if self._wall.shift_ns and not self.in_take and not self._follows_clock_topic:
+            self._wall.shift_ns = self._until_ns = 0
+            yield None
+        now_ns = self._wall.read(now_ns, uptime_ns)
+        batches = [self._wall.retimed(batch) for batch in batches]
+        self.expired = []
         if self._held:
-            batches, self._held, self.expired = merged(self._held + batches), [], []
-        if not self._follows:
-            if now_ns < self._until_ns - _WALL_JUMP_NS:
-                self._until_ns = 0
-                yield None
-            yield self._step(batches, now_ns)
+            batches, self._held = merged(self._held + batches), []
+        if not self._follows_clock_topic:
+            step = self._step(batches, now_ns)
+            if self._wall.step_ns:
+                self._incidents.append(_clock_was_set(self._wall.step_ns, step.until_ns))
+            yield step
         elif clock is None and self._clock_ns is None:
-            passing = [batch for batch in batches if not batch.topic.latched]
-            self.expired = within(passing, -NEVER, now_ns - _HOLD_NS)
-            self._held = [
-                b._replace(received_ns=b.received_ns[-100:], payloads=b.payloads[-100:])
-                for b in batches
-                if b.topic.latched
-            ]
-            self._held += within(passing, now_ns - _HOLD_NS, NEVER)
+            self._hold(batches, now_ns)
         else:
-            yield from self._simulated(batches, clock)
+            yield from self._simulated(batches, clock and self._wall.retimed(clock))
+
+    @property
+    def _follows_clock_topic(self) -> bool:
+        is_only_clock = self.offered and not self._stamped_by_wall
+        return self.told or self._clock_ns is not None or is_only_clock
+
+    def _hold(self, batches: list[Batch], now_ns: int) -> None:
+        """Keep the latched messages and the recent ones, until /clock says what time it is."""
+        passing = [batch for batch in batches if not batch.topic.latched]
+        self.expired = within(passing, -NEVER, now_ns - _HOLD_NS)
+        self._held = [
+            Batch(topic, received[-_MOST_LATCHED:], payloads[-_MOST_LATCHED:])
+            for topic, received, payloads in batches
+            if topic.latched
+        ]
+        self._held += within(passing, now_ns - _HOLD_NS, NEVER)
 
     def _simulated(self, batches: list[Batch], clock: Batch | None) -> Iterator[Arrivals | None]:
+        """Each message takes the time of the last /clock message before it."""
         values = header_stamps(clock.payloads) if clock else np.empty(0, np.int64)
         if self._clock_ns is None:
             self._clock_ns = int(values[0])
-            if self._until_ns:
+            if self._until_ns:  # the wall clock was followed until now
                 self._until_ns = 0
                 yield None
         values = np.concatenate(([self._clock_ns], values))
@@ -87,10 +117,11 @@ class Timekeeper:
                 self._until_ns = 0
                 yield None
             part = within(batches, arrivals[first], arrivals[end] if end < len(values) else NEVER)
-            times = np.maximum.accumulate(values[first:end])
-            told = arrivals[first:end]
+            times, ticks = np.maximum.accumulate(values[first:end]), arrivals[first:end]
             timed = [
-                batch._replace(received_ns=times[told.searchsorted(batch.received_ns, "right") - 1])
+                batch._replace(
+                    received_ns=times[ticks.searchsorted(batch.received_ns, "right") - 1]
+                )
                 for batch in part
             ]
             yield self._step(timed, int(times[-1]) + 1)
@@ -104,3 +135,16 @@ class Timekeeper:
             if times.item(0) < begin_ns or times.item(-1) >= until_ns:
                 batches[place] = batch._replace(received_ns=times.clip(begin_ns, until_ns - 1))
         return Arrivals(batches, until_ns)
+
+
+def _clock_was_set(step_ns: int, until_ns: int) -> Incident:
+    direction = "forward" if step_ns > 0 else "back"
+    return Incident(
+        topic="the wall clock",
+        kind="clock",
+        start_ns=until_ns - 1,
+        end_ns=until_ns,
+        detail=f"it was set {direction} by {abs(step_ns) / SECOND:.2f} s; the take's time runs on",
+        id=f"wall/clock/{until_ns - 1}",
+        received_ns=until_ns - 1,
+    )
