@@ -1,0 +1,1 @@
+"""What the end effector holds: a hidden semi-Markov model over its stops."""

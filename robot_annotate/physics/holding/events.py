@@ -1,0 +1,178 @@
+"""Reads the events off the holding model's posteriors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from robot_annotate.core.annotations import Evidence
+from robot_annotate.core.samples import Floats
+from robot_annotate.core.time import MILLISECOND, NEVER
+from robot_annotate.physics.effectors.effector import Ending
+from robot_annotate.physics.evidence import LoadChange, LoadNews
+from robot_annotate.physics.holding.model import HOLDING, TAKING_HOLD, State
+from robot_annotate.physics.holding.observations import Touch, Visit
+
+GRAVITY = 9.81
+_STABLE_NS = 500 * MILLISECOND
+"""A hold that has lasted this long with no slip is stable."""
+_ONE_SLIDE_NS = 600 * MILLISECOND
+"""Signs of sliding that are closer together than this are one slip."""
+_SLIDE_OUT_NS = 140 * MILLISECOND
+"""About how long an object takes to slide off a pad."""
+_SLIDE_BEFORE_DROP = 0.7
+"""The probability that a dropped object first slid, where no sensor felt it."""
+
+
+class Finding(NamedTuple):
+    """An event that is more probable than not."""
+
+    type: str
+    stamp_ns: int
+    probability: float
+    evidence: Evidence
+    stop: int
+    """The number of the stop at which its hold or attempt began."""
+
+
+def findings(
+    visits: Sequence[Visit], posteriors: Sequence[Floats], touch: Touch, now_ns: int
+) -> Iterator[Finding]:
+    """The events of a run of visits, as of the stamp `now_ns`."""
+    # A closure is the stops from one opening of the effector to the next.
+    ends = [i + 1 for i, v in enumerate(visits[:-1]) if v.stop.ending is not Ending.CLOSED_FURTHER]
+    for first, end in pairwise([0, *ends, len(visits)]):
+        yield from _closure(visits[first:end], posteriors[first:end], touch, now_ns)
+
+
+def _closure(
+    visits: Sequence[Visit], posteriors: Sequence[Floats], touch: Touch, now_ns: int
+) -> Iterator[Finding]:
+    taking = [float(posterior[TAKING_HOLD].sum()) for posterior in posteriors]
+    taking[0] += float(posteriors[0][State.YIELD])  # a hold that began before these visits
+    if sum(taking) > 0.5:
+        # Of the stops at which the hold may have begun, the median is the best guess.
+        first = next(i for i in range(len(taking)) if sum(taking[: i + 1]) > sum(taking) / 2)
+        yield from _hold(visits[first:], posteriors[first:], min(sum(taking), 1.0), touch, now_ns)
+        return
+    for visit, posterior in zip(visits, posteriors, strict=True):
+        if posterior[State.MISS] > 0.5:
+            stop = visit.stop
+            probability = float(posterior[State.MISS])
+            yield Finding("grasp_miss", stop.touch_ns, probability, stop.evidence, stop.number)
+
+
+def _hold(
+    visits: Sequence[Visit],
+    posteriors: Sequence[Floats],
+    probability: float,
+    touch: Touch,
+    now_ns: int,
+) -> Iterator[Finding]:
+    first = visits[0].stop
+    loads = touch.loads_in(first.closing_ns or first.touch_ns, visits[-1].until_ns)
+    evidence = first.evidence | payload_evidence(loads)
+    grasp = Finding("grasp", first.touch_ns, probability, evidence, first.number)
+    seen_closing = first.closing_ns is not None
+    ending = _ending(grasp, visits, posteriors, loads)
+    yield from hold_findings(grasp, seen_closing, ending, loads, now_ns)
+
+
+def hold_findings(
+    grasp: Finding,
+    seen_closing: bool,
+    ending: Finding | None,
+    loads: Sequence[LoadChange],
+    now_ns: int,
+) -> Iterator[Finding]:
+    """A hold's grasp, slips, the moment at which it was stable, and its release or drop."""
+    end_ns = ending.stamp_ns if ending else NEVER
+    slips = list(_slips(grasp, ending, loads))
+    if seen_closing:
+        yield grasp
+        quiet = pairwise([grasp.stamp_ns, *(slip.stamp_ns for slip in slips), min(end_ns, now_ns)])
+        if stable_ns := next((a + _STABLE_NS for a, b in quiet if b - a >= _STABLE_NS), None):
+            yield grasp._replace(type="grasp_stable", stamp_ns=stable_ns)
+    yield from slips
+    if ending:
+        yield ending
+
+
+def payload_evidence(loads: Sequence[LoadChange]) -> Evidence:
+    """The mass that came along, if any was felt."""
+    weights = [load.weight for load in loads if load.news is LoadNews.WEIGHED]
+    return {"payload_mass_kg": round(weights[0] / GRAVITY, 3)} if weights else {}
+
+
+def _ending(
+    grasp: Finding,
+    visits: Sequence[Visit],
+    posteriors: Sequence[Floats],
+    loads: Sequence[LoadChange],
+) -> Finding | None:
+    """The release or the drop that ends a hold, if it has ended."""
+    lost = next((load for load in loads if load.news is LoadNews.LOST), None)
+    set_down_ns = min((x.stamp_ns for x in loads if x.news is LoadNews.SET_DOWN), default=NEVER)
+    for visit, posterior in zip(visits[1:], posteriors[1:], strict=True):
+        if posterior[State.LOST] > grasp.probability / 2:
+            gone_ns = min(visit.stop.closing_ns or NEVER, lost.stamp_ns if lost else NEVER)
+            return grasp._replace(
+                type="release" if set_down_ns < gone_ns else "drop",
+                stamp_ns=max(gone_ns, grasp.stamp_ns + MILLISECOND),
+                probability=float(posterior[State.LOST]),
+            )
+    last, held = visits[-1], float(posteriors[-1][HOLDING].sum())
+    # Fingers that still push on something have not lost it, whatever the wrench says.
+    if lost and last.stop.pushing <= 0 and lost.stamp_ns < last.until_ns - _SLIDE_OUT_NS:
+        probability = grasp.probability * lost.probability
+        return grasp._replace(type="drop", stamp_ns=lost.stamp_ns, probability=probability)
+    if last.stop.ending is Ending.LET_GO and last.journey.placed < 0:
+        return grasp._replace(type="drop", stamp_ns=last.until_ns, probability=held * 0.8)
+    if last.stop.ending in (Ending.OPENED, Ending.LET_GO):
+        return grasp._replace(type="release", stamp_ns=last.until_ns, probability=held)
+    return None
+
+
+def _slips(grasp: Finding, ending: Finding | None, loads: Sequence[LoadChange]) -> Iterator[Finding]:
+    end_ns = ending.stamp_ns if ending else NEVER
+    dropped = ending is not None and ending.type == "drop"
+    last_ns = None
+    for load in loads:
+        # Felt any later, the slide is the loss or the release itself.
+        in_hold = grasp.stamp_ns < load.stamp_ns < end_ns - _SLIDE_OUT_NS // (4 if dropped else 1)
+        if load.news is LoadNews.SLID and in_hold:
+            if last_ns is None or load.stamp_ns - last_ns > _ONE_SLIDE_NS:
+                yield grasp._replace(
+                    type="slip",
+                    stamp_ns=load.stamp_ns,
+                    probability=grasp.probability * load.probability,
+                    evidence={"weight_lost_N": round(load.weight, 2)} if load.weight else {},
+                )
+            last_ns = load.stamp_ns
+    if ending and dropped and (last_ns is None or end_ns - last_ns > _ONE_SLIDE_NS):
+        yield ending._replace(
+            type="slip",
+            stamp_ns=max(end_ns - _SLIDE_OUT_NS, grasp.stamp_ns),
+            probability=ending.probability * _SLIDE_BEFORE_DROP,
+            evidence={"inferred_from": "drop"},
+        )
+
+
+def weight_findings(loads: Sequence[LoadChange], now_ns: int) -> Iterator[Finding]:
+    """The events of an effector with no signal of its own: a hold is a weight that comes along."""
+    starts = [i for i, load in enumerate(loads) if load.news is LoadNews.WEIGHED]
+    for first, end in pairwise([*starts, len(loads)]):
+        weighed, during = loads[first], loads[first:end]
+        evidence = payload_evidence(during)
+        grasp = Finding("grasp", weighed.stamp_ns, weighed.probability, evidence, weighed.stamp_ns)
+        endings = (
+            grasp._replace(
+                type="drop" if load.news is LoadNews.LOST else "release",
+                stamp_ns=load.stamp_ns,
+                probability=weighed.probability * load.probability,
+            )
+            for load in during
+            if load.news in (LoadNews.LOST, LoadNews.SET_DOWN)
+        )
+        yield from hold_findings(grasp, True, next(endings, None), during, now_ns)

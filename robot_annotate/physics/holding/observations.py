@@ -1,0 +1,191 @@
+"""Gathers what the effector, the tool's motion and the wrench say about each stop."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from msgspec import Struct, field
+
+from robot_annotate.core.annotations import Event, between
+from robot_annotate.core.config import HoldingParameters
+from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
+from robot_annotate.physics.effectors.effector import Ending, Stop, Support, support
+from robot_annotate.physics.evidence import LoadChange, LoadNews
+from robot_annotate.physics.holding.model import Observation
+from robot_annotate.physics.motion import Motion
+
+BY_STAMP = attrgetter("stamp_ns")
+_HITCH_S = 0.3
+"""A shorter stop is usually a hitch in one stroke, or a driver that was late."""
+_APPROACH_NS = 3 * SECOND
+"""The tool's speed at a stop is compared with its top speed over this long before."""
+_HANDLING_NS = 400 * MILLISECOND
+"""Contact this close to a closing or an opening belongs to it."""
+
+
+class Journey(Struct):
+    """How the tool moved during one stop. With no pose, distances are rough ones from the joints."""
+
+    calm: Support = 0.0
+    origin: list[float] = field(default_factory=list)
+    place: list[float] = field(default_factory=list)
+    """Where the tool is, or where it was when the stop ended."""
+    has_pose: bool = False
+    lifted: Support = 0.0
+    placed: Support = 0.0
+
+    def begin(self, stop: Stop, motions: Sequence[Motion], parameters: HoldingParameters) -> None:
+        """Start from the motion at the touch, and catch up with those since."""
+        first = _index_at(motions, stop.touch_ns)
+        self.calm = _calmness(motions, first, parameters)
+        self.origin = list(motions[first].position)
+        self.has_pose = motions[first].rise is not None
+        self.lifted = 0.0
+        for motion in motions[first:]:
+            self.follow(motion, parameters)
+
+    def follow(self, motion: Motion, parameters: HoldingParameters) -> None:
+        """Take the next motion."""
+        if len(motion.position) != len(self.origin):
+            return
+        self.place = list(motion.position)
+        distance = math.dist(self.place, self.origin)
+        if self.has_pose and not self.lifted and distance > parameters.carry_distance / 8:
+            self.lifted = support((self.place[2] - self.origin[2]) / distance, no=-0.3, yes=0.4)
+
+    def end(self, stop: Stop, motions: Sequence[Motion], parameters: HoldingParameters) -> None:
+        """Go back to the motion at which the stop ended."""
+        last = _index_at(motions, stop.ended_ns or stop.stamp_ns)
+        self.follow(motions[last], parameters)
+        if stop.ending is not Ending.CLOSED_FURTHER:
+            self.placed = _calmness(motions, last, parameters)
+
+    def distance_to(self, position: Sequence[float]) -> float | None:
+        """From `place` to a position, leaving out height; None if either is unknown."""
+        if not self.place or len(position) != len(self.place):
+            return None
+        if self.has_pose:
+            return math.dist(self.place[:2], position[:2])
+        # Joints cannot tell a lift from a carry, so it takes more motion to have gone elsewhere.
+        return math.dist(self.place, position) * 0.6
+
+
+class Visit(Struct):
+    """A stop, with the tool's journey meanwhile."""
+
+    stop: Stop
+    journey: Journey = field(default_factory=Journey)
+
+    @property
+    def until_ns(self) -> int:
+        """When the stop ended, or a time after all others."""
+        return self.stop.ended_ns or NEVER
+
+
+class Touch(NamedTuple):
+    """What the wrist sensor felt, in stamp order."""
+
+    contacts: Sequence[Event]
+    loads: Sequence[LoadChange]
+
+    def loads_in(self, begin_ns: int, end_ns: int) -> Sequence[LoadChange]:
+        """The news that is dated in [begin_ns, end_ns)."""
+        first, end = (bisect_left(self.loads, at, key=BY_STAMP) for at in (begin_ns, end_ns))
+        return self.loads[first:end]
+
+
+def observe(
+    visits: Sequence[Visit],
+    touch: Touch,
+    now_ns: int,
+    parameters: HoldingParameters,
+    take_ended: bool,
+) -> list[Observation]:
+    """One observation for each of a run of visits, as of the stamp `now_ns`."""
+    observations = []
+    for index, visit in enumerate(visits):
+        stop, journey = visit.stop, visit.journey
+        following = visits[index + 1] if index + 1 < len(visits) else None
+        seconds = (min(visit.until_ns, now_ns) - stop.touch_ns) / SECOND
+        pause_s, carry_m = parameters.longest_pause, parameters.carry_distance
+        distance = journey.distance_to(journey.origin)
+        so_far = [
+            support(seconds, no=_HITCH_S / 3, yes=_HITCH_S),
+            support(seconds, no=pause_s / 2, yes=pause_s * 1.5),
+            0.0 if distance is None else support(distance, no=carry_m / 4, yes=carry_m * 1.25),
+        ]
+        if stop.ending is not Ending.OPENED and stop.ending is not Ending.LET_GO:
+            # What has not happened yet may still happen, in this stop or in the next of its hold.
+            cut_short = stop.ending is Ending.CLOSED_FURTHER and stop.pushing <= 0
+            so_far = so_far if cut_short else [max(value, 0.0) for value in so_far]
+        steady, lasting, carried = (round(value, 1) for value in so_far)
+        observations.append(
+            Observation(
+                shut=stop.shut,
+                pushing=stop.pushing,
+                collapsed=stop.collapsed,
+                calm=journey.calm if stop.closing_ns else 0.0,
+                touching=_touching(stop, touch),
+                steady=steady,
+                lasting=lasting,
+                lifted=journey.lifted,
+                carried=carried,
+                placed=journey.placed,
+                weighed=_weighed(visit, touch),
+                pressed=_pressed(visit, touch),
+                retried=_retried(visit, following, parameters),
+                ending=stop.ending,
+                unfinished=take_ended and stop.ending is None,
+            )
+        )
+    return observations
+
+
+def _index_at(motions: Sequence[Motion], stamp_ns: int) -> int:
+    """The motion whose velocity is nearest in time to a stamp."""
+    return min(bisect_left(motions, stamp_ns + motions[-1].lag_ns // 2, key=BY_STAMP), len(motions) - 1)
+
+
+def _calmness(motions: Sequence[Motion], index: int, parameters: HoldingParameters) -> Support:
+    """That the tool was slow, either outright or for the pace that it had kept until then."""
+    motion = motions[index]
+    first = bisect_left(motions, motion.stamp_ns - _APPROACH_NS, key=BY_STAMP)
+    top_speed = max(earlier.speed for earlier in motions[first : index + 1])
+    slow = max(parameters.still_speed, top_speed / 3)
+    calm = support(motion.speed, no=1.5 * slow, yes=slow / 2)
+    if motion.rise is not None:  # nobody takes hold on the way up
+        calm = min(calm, support(motion.rise, no=slow / 2, yes=slow / 8))
+    return round(calm, 2)
+
+
+def _touching(stop: Stop, touch: Touch) -> Support:
+    before = bisect_left(touch.contacts, stop.touch_ns - _HANDLING_NS // 4, key=BY_STAMP)
+    return float(before > 0 and touch.contacts[before - 1].type == "contact_start")
+
+
+def _weighed(visit: Visit, touch: Touch) -> Support:
+    loads = touch.loads_in(visit.stop.closing_ns or visit.stop.touch_ns, visit.until_ns)
+    for load in loads:
+        if load.news is LoadNews.WEIGHED:
+            return round(load.probability, 2)
+    return -1.0 if any(load.news is LoadNews.EMPTY for load in loads) else 0.0
+
+
+def _pressed(visit: Visit, touch: Touch) -> Support:
+    span = between(touch.contacts, visit.stop.touch_ns + _HANDLING_NS, visit.until_ns - _HANDLING_NS)
+    types = [event.type for event in span]
+    return float("contact_start" in types and "contact_end" in types[types.index("contact_start") :])
+
+
+def _retried(visit: Visit, following: Visit | None, parameters: HoldingParameters) -> Support:
+    if following is None or visit.stop.ending is Ending.CLOSED_FURTHER:
+        return 0.0
+    distance = visit.journey.distance_to(following.journey.origin)
+    if distance is None:
+        return 0.0
+    carry_m = parameters.carry_distance
+    return round(support(distance, no=1.5 * carry_m, yes=carry_m / 2), 1)
