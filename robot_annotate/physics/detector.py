@@ -1,47 +1,16 @@
-"""The interface that built-in detectors and plug-ins share."""
+"""The interface of a detector plug-in."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
-from robot_annotate.core.annotations import Event, Evidence, Segment
+from robot_annotate.core.annotations import Event, Segment
 from robot_annotate.core.config import ArmConfig
 from robot_annotate.core.samples import NO_SAMPLES, Samples
 from robot_annotate.physics.motion import Motion
 from robot_annotate.signals.arm_signals import ArmSignals
-
-
-class Cue(NamedTuple):
-    """A finding that one built-in detector passes to later ones; never stored or published."""
-
-    kind: str
-    stamp_ns: int
-    decided_ns: int
-    received_ns: int
-    evidence: Evidence
-
-    def event(self, type: str, confidence: float, evidence: Evidence | None = None) -> Event:
-        """An event at this cue's times, with its evidence unless other is given."""
-        return Event(
-            type=type,
-            stamp_ns=self.stamp_ns,
-            decided_ns=max(self.decided_ns, self.stamp_ns),
-            received_ns=self.received_ns,
-            confidence=confidence,
-            evidence=dict(self.evidence if evidence is None else evidence),
-        )
-
-
-Sample = tuple[int, int, list[float]]
-"""Receive time, stamp and values."""
-
-
-def with_cues(samples: Iterable[Sample], cues: Iterable[Cue]) -> list[Sample | Cue]:
-    """Both, in the order that they were received."""
-    both: list[Sample | Cue] = [*cues, *samples]
-    return sorted(both, key=lambda item: item.received_ns if isinstance(item, Cue) else item[0])
 
 
 @dataclass(slots=True)
@@ -62,15 +31,18 @@ class Step:
     At 200 Hz, in the sensor's frame and with its sign, smoothed over 20 ms.
     """
     events: list[Event] = field(default_factory=list)
-    """What the detectors that run earlier decided in this step, by receive time."""
-    cues: list[Cue] = field(default_factory=list)
+    """What the built-in detectors and earlier plug-ins decided in this step, by receive time."""
 
 
 class Detector:
     """Turns one arm's signals into events or segments. Only `update` has to be written.
 
-    One is made for each arm, with no arguments. It must read no clock and never block.
+    One is made for each arm, with its `plugin_parameters` from the config as keyword arguments.
+    It must read no clock and never block.
     """
+
+    types: ClassVar[tuple[str, ...]] = ()
+    """The types of event that it gives. They are marked unobservable if it fails."""
 
     def update(self, step: Step) -> Iterable[Event | Segment]:
         """What this step decides.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterable, Sequence
+from operator import mul, sub
 from typing import NamedTuple
 
 import numpy as np
@@ -94,14 +95,15 @@ class MotionTracker:
             self._recent.clear()
         before = self._recent[-1][1] if self._recent else [math.nan] * len(angles)
         turn = math.tau * _LEVER_M
-        return [
-            old
-            if not math.isfinite(angle)
-            else angle * _LEVER_M
-            if old != old
-            else old + math.remainder(angle * _LEVER_M - old, turn)
-            for angle, old in zip(angles, before, strict=True)
-        ]
+        unwrapped = []
+        for angle, old in zip(angles, before, strict=True):
+            if not math.isfinite(angle):
+                unwrapped.append(old)
+            elif math.isnan(old):
+                unwrapped.append(angle * _LEVER_M)
+            else:
+                unwrapped.append(old + math.remainder(angle * _LEVER_M - old, turn))
+        return unwrapped
 
     def _add(
         self, motions: list[Motion], received_ns: int, stamp_ns: int, position: Vector, axes: Vector
@@ -116,8 +118,8 @@ class MotionTracker:
         seconds = (stamp_ns - then_ns) / SECOND
         velocity = [(new - old) / seconds for new, old in zip(position, there, strict=True)]
         if not axes:
-            velocity = [part if part == part else 0.0 for part in velocity]
-            position = [part if part == part else 0.0 for part in position]
+            velocity = [0.0 if math.isnan(part) else part for part in velocity]
+            position = [0.0 if math.isnan(part) else part for part in position]
         # Two rotation matrices that are a small angle apart differ by √2 times that angle.
         spin = math.dist(axes, turned) / math.sqrt(2) / seconds
         rise = velocity[2] if axes else None
@@ -132,9 +134,9 @@ class MotionTracker:
 def cosine(a: Vector, b: Vector) -> float:
     """Of the angle between two vectors; 0 if either is zero."""
     lengths = math.hypot(*a) * math.hypot(*b)
-    return sum(map(float.__mul__, a, b)) / lengths if lengths else 0.0
+    return sum(map(mul, a, b)) / lengths if lengths else 0.0
 
 
 def towards(start: Vector, end: Vector) -> Vector:
     """The vector from one position to another."""
-    return list(map(float.__sub__, end, start))
+    return list(map(sub, end, start))

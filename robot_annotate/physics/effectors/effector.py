@@ -7,9 +7,11 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from robot_annotate.core.annotations import Evidence
 from robot_annotate.core.config import ArmConfig
+from robot_annotate.core.time import MILLISECOND
 from robot_annotate.physics.evidence import GripChange
 from robot_annotate.signals.arm_signals import ArmSignals
 
@@ -54,6 +56,16 @@ class Stop(Struct, frozen=True, kw_only=True):
     ended_ns: int | None = None
     evidence: Evidence = {}
     """Figures for the events of this stop."""
+
+    def ended(self, ending: Ending, ended_ns: int, stamp_ns: int, received_ns: int) -> Stop:
+        """The report that it ended at `ended_ns`, as shown by the sample with these times."""
+        return replace(
+            self,
+            ending=ending,
+            ended_ns=max(ended_ns, self.touch_ns + MILLISECOND),
+            stamp_ns=stamp_ns,
+            received_ns=received_ns,
+        )
 
 
 class EffectorReport(NamedTuple):

@@ -344,13 +344,7 @@ class Jaws(Effector):
     def _end_stop(self, ending: Ending, ended_ns: int) -> None:
         stop = self._fingers.stop
         if stop is not None and stop.ending is None:
-            self._fingers.stop = replace(
-                stop,
-                ending=ending,
-                ended_ns=max(ended_ns, stop.touch_ns + MILLISECOND),
-                stamp_ns=self._stamp_ns,
-                received_ns=self._received_ns,
-            )
+            self._fingers.stop = stop.ended(ending, ended_ns, self._stamp_ns, self._received_ns)
             self._report.stops.append(self._fingers.stop)
 
     def _shut(self, opening: float) -> Support:

@@ -81,18 +81,18 @@ class FingerStrokes:
         """The change of opening over the run; negative when closing."""
         self.began_ns = 0
         self.moved_ns = 0
-        self._opening = math.nan
+        self._opening: float | None = None
         self._seen_ns = 0
 
     def follow(self, stamp_ns: int, opening: float) -> bool:
         """Take the next opening; whether the fingers moved."""
         before_ns, self._seen_ns = self._seen_ns, stamp_ns
+        if self._opening is None:
+            self._opening = opening
         change = opening - self._opening
         if abs(change) < _FINGER_STEP:
             return False
         self._opening = opening
-        if change != change:
-            return False
         if change * self.travel <= 0 or stamp_ns - self.moved_ns > _FINGER_REST_NS:
             self.travel, self.began_ns = 0.0, max(before_ns, stamp_ns - _FINGER_REST_NS // 4)
         self.travel += change

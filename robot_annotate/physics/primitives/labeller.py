@@ -1,20 +1,19 @@
-"""Motion primitives: what the arm is doing, as segments with no gaps."""
+"""Names each stretch of motion by what is held, what is touched and which way the tool goes."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Set
-from operator import itemgetter
-from typing import Any
+from collections.abc import Iterable, Sequence
+from operator import mul
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from robot_annotate.core.annotations import PRIMITIVE, Event, Segment
 from robot_annotate.core.time import MILLISECOND, SECOND
-from robot_annotate.physics.detector import Detector, Step
-from robot_annotate.physics.motion import Motion, Thinner, Vector, cosine, towards
-from robot_annotate.physics.strokes import SLOW_M_S, SLOW_RAD_S, STILL_M_S, FingerStrokes, Strokes
+from robot_annotate.physics.motion import CELL_NS, Motion, Vector, cosine, towards
+from robot_annotate.physics.primitives.strokes import SLOW_M_S, SLOW_RAD_S, STILL_M_S, FingerStrokes, Strokes
 
 _SHORTEST_NS = 200 * MILLISECOND
 _IDLE_NS = 750 * MILLISECOND
@@ -59,17 +58,23 @@ class _Contact(Struct):
     sliding: bool = False
 
 
-class PrimitiveDetector(Detector):
-    """Names each motion by what the fingers hold, what the tool touches and which way it goes.
+class Opening(NamedTuple):
+    """A sample of the fingers."""
 
-    A label has to last before it is believed, and is then dated back to where it began.
-    """
+    received_ns: int
+    stamp_ns: int
+    opening: float
 
-    def __init__(self) -> None:
-        self._openings = Thinner()
+
+class PrimitiveLabeller:
+    """A label has to last before it is believed, and is then dated back to where it began."""
+
+    def __init__(self, events_are_prompt: bool = False) -> None:
+        self._events_are_prompt = events_are_prompt
+        """Live, a grasp is decided late, so any closing at a slow tool is taken for one."""
         self._fingers = FingerStrokes()
         self._strokes: Strokes | None = None
-        self._is = _Situation()
+        self._situation = _Situation()
         self._contact: _Contact | None = None
         self._start_ns = 0
         self._before = ""
@@ -78,38 +83,30 @@ class PrimitiveDetector(Detector):
         self._received_ns = 0
         self._segments: list[Segment] = []
 
-    def update(self, step: Step) -> list[Segment]:
-        inputs: list[tuple[Any, ...]] = [
-            *self._openings.take(step.signals.gripper),
-            *step.motions,
-        ]
-        if step.events:
-            inputs += [(event.received_ns, event) for event in step.events]
-        if len(inputs) > 1:
-            inputs.sort(key=itemgetter(0))
+    def follow(self, inputs: Iterable[Opening | Motion | Event]) -> list[Segment]:
+        """Take the next inputs. A segment replaces an earlier one that has the same start."""
         self._segments = []
         for item in inputs:
-            self._received_ns = item[0]
+            self._received_ns = item.received_ns
             if isinstance(item, Motion):
                 self._take_motion(item)
-            elif isinstance(item[1], Event):
-                self._take_event(item[1])
-            elif self._fingers.follow(item[1], item[2][0]):
+            elif isinstance(item, Event):
+                self._take_event(item)
+            elif self._fingers.follow(item.stamp_ns, item.opening):
                 self._take_fingers()
         return self._segments
 
     def state(self) -> Any:
-        return msgspec.to_builtins(self._is)
+        """What `resume` needs."""
+        return msgspec.to_builtins(self._situation)
 
     def resume(self, state: Any) -> None:
-        self._is = msgspec.convert(state, _Situation)
-
-    def unobservable(self, seen: Set[str]) -> dict[str, str]:
-        return {} if seen & {"pose", "joints"} else {PRIMITIVE: "the arm has no pose or joints"}
+        """Carry on from a stored `state`."""
+        self._situation = msgspec.convert(state, _Situation)
 
     def _switch(self, label: str, stamp_ns: int) -> None:
         """Open a segment; or rename the open one, where that would leave next to nothing of it."""
-        now = self._is
+        now = self._situation
         self._candidate = ""
         if label == now.label or not self._strokes:
             return
@@ -128,7 +125,7 @@ class PrimitiveDetector(Detector):
         self._segments.append(
             Segment(
                 tier=PRIMITIVE,
-                label=self._is.label,
+                label=self._situation.label,
                 start_ns=self._start_ns,
                 end_ns=end_ns,
                 received_ns=self._received_ns,
@@ -136,14 +133,14 @@ class PrimitiveDetector(Detector):
         )
 
     def _take_fingers(self) -> None:
-        now, fingers, strokes = self._is, self._fingers, self._strokes
+        now, fingers, strokes = self._situation, self._fingers, self._strokes
         if fingers.travel > 0:
             now.dropped = False
             if now.label == "grasp" and not (now.holding or now.leaving):
                 return
         elif (
             fingers.travel < -_CLOSING
-            and not (now.holding or now.dropped)
+            and not (now.holding or now.dropped or self._events_are_prompt)
             and strokes
             and strokes.now.speed < SLOW_M_S
         ):
@@ -153,7 +150,7 @@ class PrimitiveDetector(Detector):
             self._busy_ns = fingers.moved_ns
 
     def _take_event(self, event: Event) -> None:
-        now, kind, stamp_ns = self._is, event.type, event.stamp_ns
+        now, kind, stamp_ns = self._situation, event.type, event.stamp_ns
         if kind in ("grasp", "grasp_miss"):
             self._switch("grasp", self._fingers_began_ns(stamp_ns, -1))
             now.holding, now.leaving = kind == "grasp", kind == "grasp_miss"
@@ -192,13 +189,13 @@ class PrimitiveDetector(Detector):
     def _set_down(self) -> None:
         """The object has arrived, so the way down to here was `lower`, however flat it was."""
         strokes = self._strokes
-        if strokes and self._is.label == "transport":
+        if strokes and self._situation.label == "transport":
             since_ns = strokes.began_ns if strokes.now.rise is None else strokes.descent_ns
             if since_ns and since_ns - self._start_ns > _SHORTEST_NS:
                 self._switch("lower", since_ns)
 
     def _touch(self, event: Event) -> None:
-        now, strokes = self._is, self._strokes
+        now, strokes = self._situation, self._strokes
         now.touching = True
         if strokes is None:
             return
@@ -219,7 +216,7 @@ class PrimitiveDetector(Detector):
                 self._switch("align", self._start_ns)
 
     def _take_motion(self, motion: Motion) -> None:
-        now, strokes = self._is, self._strokes
+        now, strokes = self._situation, self._strokes
         first = strokes is None
         if strokes is None or len(strokes.rest) != len(motion.position):
             strokes = self._strokes = Strokes(motion)
@@ -248,7 +245,7 @@ class PrimitiveDetector(Detector):
             self._propose(purpose, at_ns, elapsed_ns)
 
     def _propose(self, label: str, at_ns: int, elapsed_ns: int) -> None:
-        now = self._is
+        now = self._situation
         if label == now.label:
             self._candidate = ""
             return
@@ -272,7 +269,7 @@ class PrimitiveDetector(Detector):
 
     def _purpose(self, strokes: Strokes) -> str | None:
         """What the present motion in free space is for; None if it is too slight to say."""
-        now, motion = self._is, strokes.now
+        now, motion = self._situation, strokes.now
         slow = motion.speed < SLOW_M_S and motion.spin < SLOW_RAD_S
         if now.label in _HANDLING and slow and motion.stamp_ns - self._busy_ns < _SHORTEST_NS // 2:
             return None
@@ -288,7 +285,7 @@ class PrimitiveDetector(Detector):
         return "align" if slow and motion.speed < 0.5 * now.top_speed else "approach"
 
     def _carrying(self, strokes: Strokes) -> str | None:
-        now, motion = self._is, strokes.now
+        now, motion = self._situation, strokes.now
         under_way = now.busy_with == "transport"
         if motion.rise is None:
             turned = now.label == "lift" and strokes.began_ns > self._start_ns + _SHORTEST_NS
@@ -305,7 +302,7 @@ class PrimitiveDetector(Detector):
         )
 
     def _in_contact(self, contact: _Contact, motion: Motion, at_ns: int) -> None:
-        now = self._is
+        now = self._situation
         if motion.speed > STILL_M_S:
             if not contact.travel_ns:
                 contact.travel_ns, contact.travel_from = (
@@ -328,3 +325,20 @@ class PrimitiveDetector(Detector):
             _PLACING_NS if placing else _SHORTEST_NS
         ):
             self._switch("push", contact.start_ns)
+
+
+def settled_primitives(
+    motions: Sequence[Motion], openings: Sequence[Opening], events: Sequence[Event], up: Vector
+) -> list[Segment]:
+    """A take's primitives, labelled as if each event had been known when it happened.
+
+    `up` is the direction against gravity in the base frame.
+    """
+    upright = [
+        m if m.rise is None else m._replace(rise=sum(map(mul, m.velocity, up))) for m in motions
+    ]
+    inputs: list[Opening | Motion | Event] = [*openings, *upright, *events]
+    # A motion's velocity is older than its stamp, so events wait for the motion to catch up.
+    inputs.sort(key=lambda item: item.stamp_ns + (CELL_NS if isinstance(item, Event) else 0))
+    segments = PrimitiveLabeller(events_are_prompt=True).follow(inputs)
+    return list({segment.start_ns: segment for segment in segments}.values())

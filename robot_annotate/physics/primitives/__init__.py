@@ -1,0 +1,1 @@
+"""Motion primitives: what the arm is doing, as segments with no gaps."""
