@@ -1,4 +1,4 @@
-"""Raw messages in, annotations out: streams, then sync, then physics.
+"""Raw messages in, annotations out: signals, then physics.
 
 The same code runs live and offline. It reads no clock and does no I/O, it is causal, and its
 output does not depend on where the steps are cut.
@@ -19,6 +19,8 @@ from robot_annotate.core.problems import Problem
 from robot_annotate.core.status import Incident
 from robot_annotate.core.time import SECOND
 from robot_annotate.physics.arm import ArmPhysics
+from robot_annotate.physics.plugins import load_plugins
+from robot_annotate.physics.settle import settle, with_id
 from robot_annotate.robot.config_mistakes import name_mistakes
 from robot_annotate.robot.discovery import Robot
 from robot_annotate.signals.arm_source import ArmSource
@@ -56,6 +58,7 @@ class Pipeline:
     ) -> None:
         self._config = config
         self._resume = resume or {}
+        self._plugins = load_plugins(config)
         self.store = SignalStore(config.sync.offsets)
         self.monitor = RobotMonitor(config, self.store)
         self.sources: dict[str, ArmSource] = {}
@@ -65,8 +68,8 @@ class Pipeline:
         self._announced = True
         self._until_ns: int | None = None
         self._reviewed_ns = 0
-        self._events: list[Event] = []
-        self._segments: dict[str, Segment] = {}
+        self._replaced: list[tuple[int, ArmPhysics]] = []
+        """Detectors that were replaced during a take, each with the receive time of that."""
 
     @property
     def robot(self) -> Robot:
@@ -116,8 +119,6 @@ class Pipeline:
             self.store.forget(step.until_ns - _HISTORY_NS)
         if len(out.events) > 1:
             out.events.sort(key=lambda event: (event.received_ns, event.stamp_ns, event.arm))
-        self._events += out.events
-        self._segments.update({segment.id: segment for segment in out.segments})
         return out
 
     def finish(self) -> Annotations:
@@ -132,22 +133,20 @@ class Pipeline:
         Call this once the pipeline has stepped past `end_ns`. It returns at once, and the work
         shares nothing with the pipeline, so it may run on another thread.
         """
-        events = [e for e in self._events if begin_ns <= e.received_ns < end_ns]
-        segments = [
-            replace(s, start_ns=max(s.start_ns, begin_ns), end_ns=min(s.end_ns or end_ns, end_ns))
-            for s in self._segments.values()
-            if s.start_ns < end_ns and (s.end_ns or end_ns) > begin_ns
+        current = [(end_ns, physics) for physics in self.physics.values()]
+        takes = [
+            physics.take_between(begin_ns, min(end_ns, until_ns))
+            for until_ns, physics in self._replaced + current
+            if until_ns > begin_ns
         ]
-        unobservable = {name: arm.model().unobservable for name, arm in self.physics.items()}
-        events.sort(key=lambda event: event.stamp_ns)
-        return lambda: Settled(events=events, segments=segments, unobservable=unobservable)
+        unobservable = {name: physics.unobservable() for name, physics in self.physics.items()}
+        return lambda: settle(takes, unobservable)
 
     def forget_before(self, time_ns: int) -> None:
         """Say that no take that is still to be settled begins before this receive time."""
-        self._events = [event for event in self._events if event.received_ns >= time_ns]
-        self._segments = {
-            key: s for key, s in self._segments.items() if s.end_ns is None or s.end_ns > time_ns
-        }
+        self._replaced = [pair for pair in self._replaced if pair[0] > time_ns]
+        for physics in self.physics.values():
+            physics.forget_before(time_ns)
 
     def restart_failed_detectors(self) -> None:
         """Give the detectors that have raised another chance. Call this as a take begins."""
@@ -165,13 +164,13 @@ class Pipeline:
             self.monitor.refresh()
             self._configure(begin_ns, out)
         for name, source in self.sources.items():
-            for result in self.physics[name].update(source.signals(begin_ns, until_ns)):
+            physics = self.physics[name]
+            signals = source.signals(begin_ns, until_ns, with_held=physics.is_new)
+            for result in physics.update(signals):
                 if isinstance(result, Event):
-                    out.events.append(replace(result, id=f"{name}/{result.type}/{result.stamp_ns}"))
+                    out.events.append(with_id(result))
                 elif isinstance(result, Segment):
-                    out.segments.append(
-                        replace(result, id=f"{name}/{result.tier}/{result.start_ns}")
-                    )
+                    out.segments.append(with_id(result))
                 else:
                     out.models.append(result)
         out.frames += self.frames.advance(begin_ns, until_ns)
@@ -182,7 +181,16 @@ class Pipeline:
             name: ArmSource(arm, self.store, self.monitor.geometry[name], self.sources.get(name))
             for name, arm in config.arms.items()
         }
-        self.physics = {name: self._physics_for(name, arm) for name, arm in config.arms.items()}
+        physics = {name: self._physics_for(name, arm) for name, arm in config.arms.items()}
+        # What was made of a gripper that proved to be misread is not worth settling.
+        self._replaced += [
+            (now_ns, old)
+            for name, old in self.physics.items()
+            if name in physics
+            and physics[name] is not old
+            and old.config.gripper in (None, physics[name].config.gripper)
+        ]
+        self.physics = physics
         out.frames += self.frames.configure(config, self.sources)
         if config != self._setup:
             self._setup = config
@@ -195,6 +203,7 @@ class Pipeline:
             getattr(physics.config, key) not in (None, getattr(arm, key))
             for key in ("wrench", "base_frame", "tool_frame", "gripper")
         ):
-            return ArmPhysics(name, arm, self._config.detectors, self._resume.get(name))
+            return ArmPhysics(name, arm, self._plugins, self._resume.get(name))
+        physics.is_new |= physics.config.gripper != arm.gripper
         physics.config = arm
         return physics

@@ -13,7 +13,6 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any, TypeVar
 
-import msgspec
 import numpy as np
 from msgspec import structs
 
@@ -54,6 +53,7 @@ _LONGEST_ROUNDED = 50
 """Longer lists in a state are matrices that were rounded as a whole."""
 _CATCH_UP_NS = 150 * MILLISECOND
 """What changed between a stored state and the first samples is no event of this episode."""
+_SLIP_UNSEEN = "with no wrench or tactile array, only a slip that ends in a drop shows"
 _BY_RECEIPT = attrgetter("received_ns")
 S = TypeVar("S", bound=Stage)
 
@@ -73,6 +73,8 @@ class ArmPhysics:
         """Replaced by the pipeline when a part of the arm is found later."""
         self.faults: dict[str, str] = {}
         """Why a stage stopped, by its name."""
+        self.is_new = True
+        """Whether its next signals should begin with the commands that are already in force."""
         plugins = plugins or Plugins()
         built_in: dict[str, Callable[[], Stage]] = {
             "effector": lambda: EffectorStage(plugins.effectors),
@@ -100,6 +102,7 @@ class ArmPhysics:
 
     def update(self, signals: ArmSignals) -> list[Event | Segment | ArmModel]:
         """Take the next samples; return what they decide, each with its `received_ns`."""
+        self.is_new = False
         decided: list[Event | Segment | ArmModel] = []
         # A model is taken at each whole second of receive time that follows data. Steps are cut
         # there, so that it is the same model however long they were.
@@ -123,7 +126,9 @@ class ArmPhysics:
                 state |= _rounded(stage.state(key))
             except Exception as error:
                 self._stop(key, error)
-        state["parameters"] = {"holding": msgspec.structs.asdict(self.config.holding)}
+        state["parameters"] = {
+            "holding": structs.asdict(self.config.holding),
+        }
         return ArmModel(
             arm=self.name,
             stamp_ns=self._newest_ns,
@@ -136,7 +141,7 @@ class ArmPhysics:
         """The event types that this arm cannot show now, each with the reason."""
         reasons: dict[str, str] = {}
         if not self._seen & {"wrench", "tactile"}:
-            reasons["slip"] = "with no wrench or tactile array, only a slip that ends in a drop shows"
+            reasons["slip"] = _SLIP_UNSEEN
         for key, stage in list(self._stages.items()):
             try:
                 reasons |= stage.unobservable(self._seen)
@@ -151,6 +156,7 @@ class ArmPhysics:
         failed, self.faults = set(self.faults), {}
         if failed & {"effector", "holding"}:
             failed |= {"effector", "holding"}  # they count stops together
+            self.is_new = True
         for key in failed:
             self._start(key, {})
         self._stages = {key: self._stages[key] for key in self._makers if key in self._stages}
@@ -212,14 +218,16 @@ class ArmPhysics:
             except Exception as error:
                 self._stop(key, error)
                 continue
-            if own:
-                own = [x for x in own if isinstance(x, Segment) or x.stamp_ns >= self._ignore_until_ns]
+            if own := [item for item in own if not self._predates_signals(item)]:
                 decided += own
                 self._decided += [(key, item) for item in own]
                 findings.step.events += [item for item in own if isinstance(item, Event)]
                 findings.step.events.sort(key=_BY_RECEIPT)
         self._since_ns = signals.until_ns
         return sorted(decided, key=_BY_RECEIPT)
+
+    def _predates_signals(self, item: Event | Segment) -> bool:
+        return isinstance(item, Event) and item.stamp_ns < self._ignore_until_ns
 
     def _adopt(self, item: Event | Segment, until_ns: int) -> Event | Segment:
         if not isinstance(item, Event | Segment):
@@ -232,7 +240,9 @@ class ArmPhysics:
     def _stop(self, key: str, error: Exception) -> None:
         logger.error("The %s detector of %s failed", key, self.name, exc_info=error)
         stage = self._stages.pop(key, None)
-        given = {item.type for name, item in self._decided if name == key and isinstance(item, Event)}
+        given = {
+            item.type for name, item in self._decided if name == key and isinstance(item, Event)
+        }
         self._lost_types[key] = tuple(sorted(given.union(stage.types if stage else ()))) or (key,)
         self.faults[key] = f"{type(error).__name__}: {error}"
 

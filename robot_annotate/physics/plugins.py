@@ -23,7 +23,7 @@ class Plugins(NamedTuple):
     effectors: Mapping[str, Callable[[], Effector]] = {}
 
 
-def find_plugins(config: Config) -> Plugins:
+def load_plugins(config: Config) -> Plugins:
     """The plug-ins that a config asks for. A name that is not installed is an error."""
     effector_names = {a.gripper.plugin for a in config.arms.values() if a.gripper} - {None}
     if config.detectors == () and not effector_names and not config.plugin_parameters:
@@ -45,6 +45,11 @@ def find_plugins(config: Config) -> Plugins:
         {name: maker("detector", name, detectors) for name in chosen},
         {name: maker("effector", name, effectors) for name in effector_names if name},
     )
+
+
+def find_plugins(names: tuple[str, ...] | None, taken: object) -> Mapping[str, object]:
+    """The detector plug-ins of these names, or all of them."""
+    return load_plugins(Config(detectors=names)).detectors
 
 
 def _make(point: EntryPoint, parameters: Mapping[str, Any]) -> Any:

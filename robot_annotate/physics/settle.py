@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from robot_annotate.core.annotations import Event, Segment
+from robot_annotate.core.annotations import Event, Segment, Settled
 from robot_annotate.core.time import MILLISECOND
 from robot_annotate.physics.contact.sense import Felt
 from robot_annotate.physics.evidence import Grip
@@ -17,6 +18,7 @@ from robot_annotate.physics.motion import Motion, Vector
 from robot_annotate.physics.primitives.labeller import Opening, settled_primitives
 
 _SAME_EVENT_NS = 500 * MILLISECOND
+Annotation = TypeVar("Annotation", Event, Segment)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,3 +84,19 @@ class ArmTake:
             end_ns=min(segment.end_ns or self.end_ns, self.end_ns),
             received_ns=self.end_ns - 1,
         )
+
+
+def settle(takes: Sequence[ArmTake], unobservable: dict[str, dict[str, str]]) -> Settled:
+    """Settle each arm's take."""
+    settled = [take.settle() for take in takes]
+    events = [with_id(event) for events, _ in settled for event in events]
+    segments = [with_id(segment) for _, segments in settled for segment in segments]
+    events.sort(key=attrgetter("stamp_ns", "arm"))
+    return Settled(events=events, segments=segments, unobservable=unobservable)
+
+
+def with_id(item: Annotation) -> Annotation:
+    """An event or segment with its id, which is the same whenever the input is."""
+    if isinstance(item, Event):
+        return replace(item, id=f"{item.arm}/{item.type}/{item.stamp_ns}")
+    return replace(item, id=f"{item.arm}/{item.tier}/{item.start_ns}")

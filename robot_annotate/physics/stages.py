@@ -17,7 +17,7 @@ from robot_annotate.physics.effectors.hand import Hand
 from robot_annotate.physics.effectors.jaws import Jaws
 from robot_annotate.physics.effectors.switched import Switched
 from robot_annotate.physics.evidence import GripChange, LoadChange
-from robot_annotate.physics.holding.tracker import HoldingTracker
+from robot_annotate.physics.holding.tracker import HoldingTracker, Input
 from robot_annotate.physics.motion import Motion, Thinner
 from robot_annotate.physics.primitives.labeller import Opening, PrimitiveLabeller
 
@@ -146,7 +146,7 @@ class HoldingStage(Stage):
         step = findings.step
         if step.config.gripper is None:
             return []
-        inputs = (*step.motions, *findings.stops, *findings.loads, *step.events)
+        inputs: list[Input] = [*step.motions, *findings.stops, *findings.loads, *step.events]
         return self.tracker.update(inputs, step.signals.until_ns, step.config)
 
     def state(self, key: str) -> dict[str, Any]:

@@ -46,7 +46,11 @@ _CONVINCING_S = 0.2
 """How long the fingers must push, or not push, for that to be believed."""
 _FASTEST_STROKES_S = 8.0
 """An opening that changes faster is a command that is published as if it were a joint."""
-_GOAL_SUPPORT = {GoalState.STALLED: 1.0, GoalState.ABORTED: 0.5, GoalState.REACHED: -1.0}
+_GOAL_SUPPORT: dict[float, Support] = {
+    GoalState.STALLED: 1.0,
+    GoalState.ABORTED: 0.5,
+    GoalState.REACHED: -1.0,
+}
 
 
 class _Fingers(Struct):
@@ -302,7 +306,7 @@ class Jaws(Effector):
         signs = (
             self._follower.blocked(self._stamp_ns, opening, speed, tolerance),
             self._effort.pushing(at_rest),
-            0.0 if math.isnan(self._goal) else _GOAL_SUPPORT.get(GoalState(self._goal), 0.0),
+            _GOAL_SUPPORT.get(self._goal, 0.0),
         )
         return max(signs) if max(signs) > 0 else min(signs)
 
@@ -348,7 +352,7 @@ class Jaws(Effector):
             self._report.stops.append(self._fingers.stop)
 
     def _shut(self, opening: float) -> Support:
-        """That fingers at this opening have met. A configured closed position is often a bit off."""
+        """That fingers at this opening have met. The configured `closed` is often a bit off."""
         tolerance = self._parameters.closed_tolerance
         if opening - self._fingers.narrowest > tolerance / 2:
             return support(opening - self._fingers.narrowest, no=tolerance, yes=0.0)

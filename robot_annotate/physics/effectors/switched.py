@@ -26,7 +26,7 @@ from robot_annotate.signals.arm_signals import ArmSignals
 
 _SAMPLE_NS = 5 * MILLISECOND
 _SEALED, _LEAKING = 0.4, 0.25
-"""Shares of a full vacuum. Between them the state stays as it was, so that noise changes nothing."""
+"""Shares of a full vacuum. Between them the state stays, so that noise changes nothing."""
 _COMMAND_STEP = 0.2
 """A command has switched once it has gone back by this share of its range."""
 

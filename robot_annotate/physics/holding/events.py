@@ -134,7 +134,9 @@ def _ending(
     return None
 
 
-def _slips(grasp: Finding, ending: Finding | None, loads: Sequence[LoadChange]) -> Iterator[Finding]:
+def _slips(
+    grasp: Finding, ending: Finding | None, loads: Sequence[LoadChange]
+) -> Iterator[Finding]:
     end_ns = ending.stamp_ns if ending else NEVER
     dropped = ending is not None and ending.type == "drop"
     last_ns = None

@@ -130,7 +130,8 @@ def first_prior(seen_closing: bool) -> Floats:
 
 def next_prior(prior: Floats, observation: Observation) -> Floats:
     """One step of the forward pass: the distribution of the state after a stop."""
-    return _normalised(prior * _likelihood(observation)) @ _transitions(observation)
+    following: Floats = _normalised(prior * _likelihood(observation)) @ _transitions(observation)
+    return following
 
 
 def posteriors(prior: Floats, observations: Sequence[Observation]) -> list[Floats]:

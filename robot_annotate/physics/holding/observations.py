@@ -28,7 +28,7 @@ _HANDLING_NS = 400 * MILLISECOND
 
 
 class Journey(Struct):
-    """How the tool moved during one stop. With no pose, distances are rough ones from the joints."""
+    """How the tool moved during one stop. With no pose, the joints give rough distances."""
 
     calm: Support = 0.0
     origin: list[float] = field(default_factory=list)
@@ -147,7 +147,8 @@ def observe(
 
 def _index_at(motions: Sequence[Motion], stamp_ns: int) -> int:
     """The motion whose velocity is nearest in time to a stamp."""
-    return min(bisect_left(motions, stamp_ns + motions[-1].lag_ns // 2, key=BY_STAMP), len(motions) - 1)
+    index = bisect_left(motions, stamp_ns + motions[-1].lag_ns // 2, key=BY_STAMP)
+    return min(index, len(motions) - 1)
 
 
 def _calmness(motions: Sequence[Motion], index: int, parameters: HoldingParameters) -> Support:
@@ -176,9 +177,13 @@ def _weighed(visit: Visit, touch: Touch) -> Support:
 
 
 def _pressed(visit: Visit, touch: Touch) -> Support:
-    span = between(touch.contacts, visit.stop.touch_ns + _HANDLING_NS, visit.until_ns - _HANDLING_NS)
+    span = between(
+        touch.contacts, visit.stop.touch_ns + _HANDLING_NS, visit.until_ns - _HANDLING_NS
+    )
     types = [event.type for event in span]
-    return float("contact_start" in types and "contact_end" in types[types.index("contact_start") :])
+    return float(
+        "contact_start" in types and "contact_end" in types[types.index("contact_start") :]
+    )
 
 
 def _retried(visit: Visit, following: Visit | None, parameters: HoldingParameters) -> Support:

@@ -187,7 +187,8 @@ class HoldingTracker:
         types = {p.type for p in same}
         if finding.type == "slip":
             repeated = any(
-                p.type == "slip" and abs(p.stamp_ns - finding.stamp_ns) < _SAME_SLIP_NS for p in same
+                p.type == "slip" and abs(p.stamp_ns - finding.stamp_ns) < _SAME_SLIP_NS
+                for p in same
             )
             return not repeated and "grasp" in types and not types & {"release", "drop"}
         if finding.type in types or types & {"release", "drop"}:

@@ -13,7 +13,13 @@ from msgspec import Struct
 from robot_annotate.core.annotations import PRIMITIVE, Event, Segment
 from robot_annotate.core.time import MILLISECOND, SECOND
 from robot_annotate.physics.motion import CELL_NS, Motion, Vector, cosine, towards
-from robot_annotate.physics.primitives.strokes import SLOW_M_S, SLOW_RAD_S, STILL_M_S, FingerStrokes, Strokes
+from robot_annotate.physics.primitives.strokes import (
+    SLOW_M_S,
+    SLOW_RAD_S,
+    STILL_M_S,
+    FingerStrokes,
+    Strokes,
+)
 
 _SHORTEST_NS = 200 * MILLISECOND
 _IDLE_NS = 750 * MILLISECOND
