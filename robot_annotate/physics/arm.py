@@ -117,6 +117,8 @@ class ArmPhysics:
             decided += self._step(before)
             decided.append(self.model())
             self._model_due_ns = NEVER
+            if contact := self._stage(ContactStage):
+                self._tracker.up = contact.sense.up
 
     def model(self) -> ArmModel:
         """What the detectors know now."""
@@ -179,7 +181,7 @@ class ArmPhysics:
             holding=stops,
             motions=primitives.motions.copy() if primitives else [],
             openings=primitives.openings.copy() if primitives else [],
-            up=contact.sense.up if contact else (0.0, 0.0, 1.0),
+            up=contact.sense.up if contact else self._tracker.up,
             live_events=[item for _, item in decided if isinstance(item, Event)],
             kept=[item for key, item in decided if key not in settled],
         )
@@ -210,7 +212,7 @@ class ArmPhysics:
             self._newest_ns = max(self._newest_ns, samples.stamp_ns.item(-1))
         if "joint_effort" not in self._seen and (np.abs(signals.joints.values[:, 2::3]) > 0).any():
             self._seen.add("joint_effort")
-        findings = Findings(Step(self.config, signals, self._tracker.update(signals)))
+        findings = Findings(Step(self.config, signals, self._tracker.update(signals)), self._tracker.up)
         decided: list[Event | Segment] = []
         for key, stage in tuple(self._stages.items()):
             try:

@@ -21,6 +21,8 @@ _LEVER_M = 0.35
 """Turns joint angles into about as many metres as the tool moves."""
 
 Vector = Sequence[float]
+UP: Vector = (0.0, 0.0, 1.0)
+"""The direction against gravity in the base frame, unless the wrench shows another."""
 
 
 class Thinner:
@@ -71,6 +73,7 @@ class MotionTracker:
         self._poses, self._joints = Thinner(), Thinner()
         self._recent: deque[tuple[int, Vector, Vector]] = deque()
         self._posed = False
+        self.up = UP
 
     def update(self, signals: ArmSignals) -> list[Motion]:
         """The moments that these signals complete, by receive time."""
@@ -122,7 +125,7 @@ class MotionTracker:
             position = [0.0 if math.isnan(part) else part for part in position]
         # Two rotation matrices that are a small angle apart differ by √2 times that angle.
         spin = math.dist(axes, turned) / math.sqrt(2) / seconds
-        rise = velocity[2] if axes else None
+        rise = sum(map(mul, velocity, self.up)) if axes else None
         lag_ns = (stamp_ns - then_ns) // 2
         motions.append(
             Motion(

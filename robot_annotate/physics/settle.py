@@ -45,9 +45,10 @@ class ArmTake:
         The effector's stops say when something may have been held. With those spans the wrench
         tells weight from contact, and with the weights the stops are judged again.
         """
-        felt = self.contact(self.holding.grips() if self.holding else ()) if self.contact else None
+        grips = self.holding.grips(self.up) if self.holding else []
+        felt = self.contact(grips) if self.contact else None
         contacts, loads = (felt.events, felt.loads) if felt else ([], [])
-        found = [*contacts, *(self.holding.events(contacts, loads) if self.holding else ())]
+        found = [*contacts, *(self.holding.events(contacts, loads, self.up) if self.holding else ())]
         events = [self._with_times_of_decision(event) for event in found]
         events += [item for item in self.kept if isinstance(item, Event)]
         events.sort(key=attrgetter("stamp_ns"))

@@ -18,7 +18,7 @@ from robot_annotate.physics.effectors.jaws import Jaws
 from robot_annotate.physics.effectors.switched import Switched
 from robot_annotate.physics.evidence import GripChange, LoadChange
 from robot_annotate.physics.holding.tracker import HoldingTracker, Input
-from robot_annotate.physics.motion import Motion, Thinner
+from robot_annotate.physics.motion import Motion, Thinner, Vector
 from robot_annotate.physics.primitives.labeller import Opening, PrimitiveLabeller
 
 _EFFECTORS: dict[str, Callable[[], Effector]] = {
@@ -35,6 +35,8 @@ class Findings:
     """One step, with what the stages that have run so far found in it."""
 
     step: Step
+    up: Vector
+    """The direction against gravity in the base frame, as it was known a moment ago."""
     stops: Sequence[Stop] = ()
     grips: Sequence[GripChange] = ()
     loads: Sequence[LoadChange] = ()
@@ -147,7 +149,7 @@ class HoldingStage(Stage):
         if step.config.gripper is None:
             return []
         inputs: list[Input] = [*step.motions, *findings.stops, *findings.loads, *step.events]
-        return self.tracker.update(inputs, step.signals.until_ns, step.config)
+        return self.tracker.update(inputs, step.signals.until_ns, step.config, findings.up)
 
     def state(self, key: str) -> dict[str, Any]:
         return {key: self.tracker.state()}

@@ -66,6 +66,8 @@ class _Fingers(Struct):
     stop: Stop | None = None
     """The newest stop, whether or not it has ended."""
     touch_opening: float = 0.0
+    stopped_at: float = 0.0
+    """The opening at which they met something, and the one at which they came to rest."""
     pushed_s: float = 0.0
     eased_s: float = 0.0
     """For how long in this stop they have been seen to push, and not to."""
@@ -86,6 +88,7 @@ class Jaws(Effector):
         self._thinner = Thinner(_SAMPLE_NS)
         self._command = math.nan
         self._goal = math.nan
+        self._suspect: tuple[int, float, float] | None = None
         self._stamp_ns = self._received_ns = self._moved_ns = self._reported_ns = 0
         self._parameters = HoldingParameters()
         self._stroke_m: float | None = None
@@ -102,7 +105,7 @@ class Jaws(Effector):
         for received_ns, stamp_ns, (opening, effort) in samples:
             self._wait_until(received_ns)
             self._command, self._goal = next(commands), next(goals)
-            self._take(received_ns, stamp_ns, opening, effort)
+            self._take_unless_wild(received_ns, stamp_ns, opening, effort)
         self._wait_until(signals.until_ns)
         self._command, self._goal = next(commands), next(goals)
         return self._report
@@ -135,6 +138,22 @@ class Jaws(Effector):
             if self._path.stamps and due_ns < now_ns:
                 self._received_ns = due_ns
                 self._begin_stop(*self._knee())
+
+    def _take_unless_wild(
+        self, received_ns: int, stamp_ns: int, opening: float, effort: float
+    ) -> None:
+        """Hold back a sudden jump until the next sample shows that it was no glitch."""
+        before, suspect, self._suspect = self._fingers.opening, self._suspect, None
+        if before is not None and self._path.stamps:
+            jump = abs(opening - before)
+            if suspect and jump > abs(suspect[1] - before) / 2:
+                self._take(received_ns, *suspect)
+            elif not suspect and jump > self._parameters.least_motion:
+                too_fast = jump > _FASTEST_STROKES_S * self._path.window_ns / SECOND
+                if too_fast or stamp_ns - self._moved_ns > _REST_NS:
+                    self._suspect = (stamp_ns, opening, effort)
+                    return
+        self._take(received_ns, stamp_ns, opening, effort)
 
     def _take(self, received_ns: int, stamp_ns: int, opening: float, effort: float) -> None:
         fingers = self._fingers
@@ -262,6 +281,7 @@ class Jaws(Effector):
             touch_ns = max(touch_ns, before.touch_ns + MILLISECOND)
             self._end_stop(Ending.CLOSED_FURTHER, fingers.closing_ns)
         fingers.touch_opening, fingers.pushed_s, fingers.eased_s = touch_opening, 0.0, 0.0
+        fingers.stopped_at = fingers.opening
         self._effort.learn_stroke(fingers.closing_ns, touch_ns)
         fingers.stop = Stop(
             number=before.number + 1 if before else 0,
@@ -282,15 +302,18 @@ class Jaws(Effector):
         assert stop is not None
         if at_rest:  # whatever yielded has come to rest, so any closing now is a new one
             fingers.cruise = 0.0
+            if fingers.pushed_s or not fingers.eased_s:
+                fingers.stopped_at = opening
             fingers.narrowest = min(fingers.narrowest, max(opening, 0.0))
         speed = 0.0 if at_rest else path.speed()
         pushing = self._pushing(opening, speed, at_rest)
         travel = speed * path.window_ns / SECOND
-        sunk = min(fingers.touch_opening, stop.opening + least_motion) - opening
-        if travel > least_motion and speed > 1.3 * _STALLED * fingers.cruise:
-            self._begin_closing(opening + travel, least_motion)
+        sunk = fingers.stopped_at - opening
+        moving_on = travel > least_motion and speed > 1.3 * _STALLED * fingers.cruise
+        if moving_on and sunk > least_motion / 2:
+            self._begin_closing(min(opening + travel, fingers.stopped_at), least_motion)
         elif pushing < 0 and not fingers.pushed_s and sunk > least_motion:
-            self._begin_closing(opening + sunk, least_motion)
+            self._begin_closing(fingers.stopped_at, least_motion)
         else:
             if pushing > 0 and not fingers.pushed_s:
                 stop = self._dated_by_effort(stop)

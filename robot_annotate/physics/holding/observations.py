@@ -16,7 +16,7 @@ from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
 from robot_annotate.physics.effectors.effector import Ending, Stop, Support, support
 from robot_annotate.physics.evidence import LoadChange, LoadNews
 from robot_annotate.physics.holding.model import Observation
-from robot_annotate.physics.motion import Motion
+from robot_annotate.physics.motion import UP, Motion, Vector, cosine, towards
 
 BY_STAMP = attrgetter("stamp_ns")
 _HITCH_S = 0.3
@@ -35,7 +35,8 @@ class Journey(Struct):
     place: list[float] = field(default_factory=list)
     """Where the tool is, or where it was when the stop ended."""
     has_pose: bool = False
-    lifted: Support = 0.0
+    departure: list[float] = field(default_factory=list)
+    """The direction in which it first left `origin`."""
     placed: Support = 0.0
 
     def begin(self, stop: Stop, motions: Sequence[Motion], parameters: HoldingParameters) -> None:
@@ -44,7 +45,6 @@ class Journey(Struct):
         self.calm = _calmness(motions, first, parameters)
         self.origin = list(motions[first].position)
         self.has_pose = motions[first].rise is not None
-        self.lifted = 0.0
         for motion in motions[first:]:
             self.follow(motion, parameters)
 
@@ -54,8 +54,8 @@ class Journey(Struct):
             return
         self.place = list(motion.position)
         distance = math.dist(self.place, self.origin)
-        if self.has_pose and not self.lifted and distance > parameters.carry_distance / 8:
-            self.lifted = support((self.place[2] - self.origin[2]) / distance, no=-0.3, yes=0.4)
+        if self.has_pose and not self.departure and distance > parameters.carry_distance / 8:
+            self.departure = [part / distance for part in towards(self.origin, self.place)]
 
     def end(self, stop: Stop, motions: Sequence[Motion], parameters: HoldingParameters) -> None:
         """Go back to the motion at which the stop ended."""
@@ -64,12 +64,13 @@ class Journey(Struct):
         if stop.ending is not Ending.CLOSED_FURTHER:
             self.placed = _calmness(motions, last, parameters)
 
-    def distance_to(self, position: Sequence[float]) -> float | None:
+    def distance_to(self, position: Vector, up: Vector) -> float | None:
         """From `place` to a position, leaving out height; None if either is unknown."""
         if not self.place or len(position) != len(self.place):
             return None
         if self.has_pose:
-            return math.dist(self.place[:2], position[:2])
+            way = towards(self.place, position)
+            return math.hypot(*way) * math.sqrt(max(1 - cosine(way, up) ** 2, 0.0))
         # Joints cannot tell a lift from a carry, so it takes more motion to have gone elsewhere.
         return math.dist(self.place, position) * 0.6
 
@@ -91,6 +92,8 @@ class Touch(NamedTuple):
 
     contacts: Sequence[Event]
     loads: Sequence[LoadChange]
+    up: Vector = UP
+    """The direction against gravity, in the base frame."""
 
     def loads_in(self, begin_ns: int, end_ns: int) -> Sequence[LoadChange]:
         """The news that is dated in [begin_ns, end_ns)."""
@@ -112,16 +115,16 @@ def observe(
         following = visits[index + 1] if index + 1 < len(visits) else None
         seconds = (min(visit.until_ns, now_ns) - stop.touch_ns) / SECOND
         pause_s, carry_m = parameters.longest_pause, parameters.carry_distance
-        distance = journey.distance_to(journey.origin)
+        distance = journey.distance_to(journey.origin, touch.up)
         so_far = [
             support(seconds, no=_HITCH_S / 3, yes=_HITCH_S),
             support(seconds, no=pause_s / 2, yes=pause_s * 1.5),
             0.0 if distance is None else support(distance, no=carry_m / 4, yes=carry_m * 1.25),
         ]
-        if stop.ending is not Ending.OPENED and stop.ending is not Ending.LET_GO:
+        yielded = stop.ending is Ending.CLOSED_FURTHER and stop.pushing > 0
+        if yielded or (stop.ending is None and not take_ended):
             # What has not happened yet may still happen, in this stop or in the next of its hold.
-            cut_short = stop.ending is Ending.CLOSED_FURTHER and stop.pushing <= 0
-            so_far = so_far if cut_short else [max(value, 0.0) for value in so_far]
+            so_far = [max(value, 0.0) for value in so_far]
         steady, lasting, carried = (round(value, 1) for value in so_far)
         observations.append(
             Observation(
@@ -132,12 +135,12 @@ def observe(
                 touching=_touching(stop, touch),
                 steady=steady,
                 lasting=lasting,
-                lifted=journey.lifted,
+                lifted=_lifted(visit, touch.up),
                 carried=carried,
                 placed=journey.placed,
                 weighed=_weighed(visit, touch),
                 pressed=_pressed(visit, touch),
-                retried=_retried(visit, following, parameters),
+                retried=_retried(visit, following, touch.up, parameters),
                 ending=stop.ending,
                 unfinished=take_ended and stop.ending is None,
             )
@@ -163,6 +166,14 @@ def _calmness(motions: Sequence[Motion], index: int, parameters: HoldingParamete
     return round(calm, 2)
 
 
+def _lifted(visit: Visit, up: Vector) -> Support:
+    journey = visit.journey
+    if journey.departure:
+        return round(support(cosine(journey.departure, up), no=-0.3, yes=0.4), 1)
+    # An object may be held in place, as when one arm steadies it for the other.
+    return -0.6 if journey.has_pose and visit.stop.ending is Ending.OPENED else 0.0
+
+
 def _touching(stop: Stop, touch: Touch) -> Support:
     before = bisect_left(touch.contacts, stop.touch_ns - _HANDLING_NS // 4, key=BY_STAMP)
     return float(before > 0 and touch.contacts[before - 1].type == "contact_start")
@@ -186,10 +197,10 @@ def _pressed(visit: Visit, touch: Touch) -> Support:
     )
 
 
-def _retried(visit: Visit, following: Visit | None, parameters: HoldingParameters) -> Support:
+def _retried(visit: Visit, following: Visit | None, up: Vector, parameters: HoldingParameters) -> Support:
     if following is None or visit.stop.ending is Ending.CLOSED_FURTHER:
         return 0.0
-    distance = visit.journey.distance_to(following.journey.origin)
+    distance = visit.journey.distance_to(following.journey.origin, up)
     if distance is None:
         return 0.0
     carry_m = parameters.carry_distance

@@ -22,7 +22,7 @@ from robot_annotate.physics.holding import model
 from robot_annotate.physics.holding.events import Finding, findings, weight_findings
 from robot_annotate.physics.holding.model import Observation, State
 from robot_annotate.physics.holding.observations import BY_STAMP, Touch, Visit, observe
-from robot_annotate.physics.motion import Motion
+from robot_annotate.physics.motion import UP, Motion, Vector
 
 _TICK_NS = 25 * MILLISECOND
 """Live decisions are made at multiples of this receive time, so batching cannot change them."""
@@ -58,14 +58,16 @@ class HoldingTracker:
         """The visits that the live pass is done with, each with its prior."""
         self._observations: list[Observation] = []
         self._posteriors: list[Floats] = []
+        self._up = UP
         self._tick_ns = NEVER
         self._news_ns = 0
         self._newest_ns = 0
         self._latency_ns = 0
         """From the newest input's stamp to its arrival."""
 
-    def update(self, inputs: Iterable[Input], until_ns: int, config: ArmConfig) -> list[Event]:
+    def update(self, inputs: Iterable[Input], until_ns: int, config: ArmConfig, up: Vector) -> list[Event]:
         """Take what was received before `until_ns`, and return the events to publish."""
+        self._up = up
         events: list[Event] = []
         for item in sorted(inputs, key=attrgetter("received_ns")):
             events += self._decide_until(item.received_ns + 1, config)
@@ -145,7 +147,7 @@ class HoldingTracker:
         endings = [visit.stop.ending for visit in memory.visits[:-1]]
         starts = [i + 1 for i, ending in enumerate(endings) if ending is not Ending.CLOSED_FURTHER]
         count = max([0, *starts[-2:-1], len(memory.visits) - _MOST_UNDECIDED])
-        touch = Touch(self._contacts, memory.loads)
+        touch = Touch(self._contacts, memory.loads, self._up)
         observations = observe(memory.visits, touch, self._newest_ns, parameters, False)
         prior = np.array(memory.prior)
         for visit, observation in zip(memory.visits[:count], observations, strict=False):
@@ -172,7 +174,7 @@ class HoldingTracker:
         memory = self._memory
         if not memory.visits:
             return weight_findings(memory.loads, now_ns) if goes_by_weight(config) else ()
-        touch = Touch(self._contacts, memory.loads)
+        touch = Touch(self._contacts, memory.loads, self._up)
         observations = observe(memory.visits, touch, now_ns, config.holding, take_ended=False)
         if observations != self._observations:
             self._observations = observations
@@ -206,11 +208,11 @@ class HoldingTake:
     def __init__(self, visits: list[Visit], prior: Floats, end_ns: int, config: ArmConfig) -> None:
         self._visits, self._prior, self._end_ns, self._config = visits, prior, end_ns, config
 
-    def grips(self) -> list[Grip]:
+    def grips(self, up: Vector) -> list[Grip]:
         """The spans in which the effector may have held something, judged with no wrench."""
         grips: list[Grip] = []
         continues = False
-        for visit, posterior in zip(self._visits, self._posteriors(Touch((), ())), strict=True):
+        for visit, posterior in zip(self._visits, self._posteriors(Touch((), (), up)), strict=True):
             stop = visit.stop
             opened_ns = None if stop.ending is Ending.CLOSED_FURTHER else stop.ended_ns
             if continues:
@@ -221,10 +223,10 @@ class HoldingTake:
             continues &= stop.ending is Ending.CLOSED_FURTHER
         return grips
 
-    def events(self, contacts: Sequence[Event], loads: Sequence[LoadChange]) -> list[Event]:
+    def events(self, contacts: Sequence[Event], loads: Sequence[LoadChange], up: Vector) -> list[Event]:
         """The settled events, given what the wrench felt."""
         edges = [event for event in contacts if event.type in ("contact_start", "contact_end")]
-        touch = Touch(sorted(edges, key=BY_STAMP), sorted(loads, key=BY_STAMP))
+        touch = Touch(sorted(edges, key=BY_STAMP), sorted(loads, key=BY_STAMP), up)
         if self._visits:
             found = findings(self._visits, self._posteriors(touch), touch, self._end_ns)
         else:
