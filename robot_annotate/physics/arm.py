@@ -212,7 +212,9 @@ class ArmPhysics:
             self._newest_ns = max(self._newest_ns, samples.stamp_ns.item(-1))
         if "joint_effort" not in self._seen and (np.abs(signals.joints.values[:, 2::3]) > 0).any():
             self._seen.add("joint_effort")
-        findings = Findings(Step(self.config, signals, self._tracker.update(signals)), self._tracker.up)
+        findings = Findings(
+            Step(self.config, signals, self._tracker.update(signals)), self._tracker.up
+        )
         decided: list[Event | Segment] = []
         for key, stage in tuple(self._stages.items()):
             try:

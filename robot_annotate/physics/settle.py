@@ -48,7 +48,10 @@ class ArmTake:
         grips = self.holding.grips(self.up) if self.holding else []
         felt = self.contact(grips) if self.contact else None
         contacts, loads = (felt.events, felt.loads) if felt else ([], [])
-        found = [*contacts, *(self.holding.events(contacts, loads, self.up) if self.holding else ())]
+        found = [
+            *contacts,
+            *(self.holding.events(contacts, loads, self.up) if self.holding else ()),
+        ]
         events = [self._with_times_of_decision(event) for event in found]
         events += [item for item in self.kept if isinstance(item, Event)]
         events.sort(key=attrgetter("stamp_ns"))

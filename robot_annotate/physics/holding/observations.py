@@ -197,7 +197,9 @@ def _pressed(visit: Visit, touch: Touch) -> Support:
     )
 
 
-def _retried(visit: Visit, following: Visit | None, up: Vector, parameters: HoldingParameters) -> Support:
+def _retried(
+    visit: Visit, following: Visit | None, up: Vector, parameters: HoldingParameters
+) -> Support:
     if following is None or visit.stop.ending is Ending.CLOSED_FURTHER:
         return 0.0
     distance = visit.journey.distance_to(following.journey.origin, up)

@@ -65,7 +65,9 @@ class HoldingTracker:
         self._latency_ns = 0
         """From the newest input's stamp to its arrival."""
 
-    def update(self, inputs: Iterable[Input], until_ns: int, config: ArmConfig, up: Vector) -> list[Event]:
+    def update(
+        self, inputs: Iterable[Input], until_ns: int, config: ArmConfig, up: Vector
+    ) -> list[Event]:
         """Take what was received before `until_ns`, and return the events to publish."""
         self._up = up
         events: list[Event] = []
@@ -223,7 +225,9 @@ class HoldingTake:
             continues &= stop.ending is Ending.CLOSED_FURTHER
         return grips
 
-    def events(self, contacts: Sequence[Event], loads: Sequence[LoadChange], up: Vector) -> list[Event]:
+    def events(
+        self, contacts: Sequence[Event], loads: Sequence[LoadChange], up: Vector
+    ) -> list[Event]:
         """The settled events, given what the wrench felt."""
         edges = [event for event in contacts if event.type in ("contact_start", "contact_end")]
         touch = Touch(sorted(edges, key=BY_STAMP), sorted(loads, key=BY_STAMP), up)
