@@ -188,7 +188,7 @@ class Pipeline:
             for name, old in self.physics.items()
             if name in physics
             and physics[name] is not old
-            and old.config.gripper in (None, physics[name].config.gripper)
+            and _is_same_gripper(old.config, physics[name].config)
         ]
         self.physics = physics
         out.frames += self.frames.configure(config, self.sources)
@@ -199,11 +199,24 @@ class Pipeline:
     def _physics_for(self, name: str, arm: ArmConfig) -> ArmPhysics:
         """The arm's detectors; new ones if a signal that they have learned from was replaced."""
         physics = self.physics.get(name)
-        if physics is None or any(
-            getattr(physics.config, key) not in (None, getattr(arm, key))
-            for key in ("wrench", "base_frame", "tool_frame", "gripper")
-        ):
+        if physics is None or not _is_same_arm(physics.config, arm):
             return ArmPhysics(name, arm, self._plugins, self._resume.get(name))
         physics.is_new |= physics.config.gripper != arm.gripper
         physics.config = arm
         return physics
+
+
+def _is_same_arm(old: ArmConfig, new: ArmConfig) -> bool:
+    """Whether `new` only adds to what was known of the arm."""
+    keys = ("wrench", "base_frame", "tool_frame")
+    kept = all(getattr(old, key) in (None, getattr(new, key)) for key in keys)
+    return kept and _is_same_gripper(old, new)
+
+
+def _is_same_gripper(old: ArmConfig, new: ArmConfig) -> bool:
+    """Whether the gripper's own signals mean what they did. A command may have been found."""
+    keys = ("kind", "joint", "joints", "sensor", "open", "closed")
+    return old.gripper is None or (
+        new.gripper is not None
+        and all(getattr(old.gripper, key) == getattr(new.gripper, key) for key in keys)
+    )
