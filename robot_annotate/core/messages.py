@@ -16,6 +16,7 @@ from robot_annotate.core import topics
 
 Payload = bytes | memoryview
 _LARGE_MESSAGE_BYTES = 16 << 10
+_OVERHEAD_BYTES = 64
 
 
 class Qos(NamedTuple):
@@ -81,6 +82,11 @@ class Batch(NamedTuple):
         """The messages received in [begin_ns, end_ns)."""
         first, last = self.received_ns.searchsorted((begin_ns, end_ns)).tolist()
         return Batch(self.topic, self.received_ns[first:last], self.payloads[first:last])
+
+
+def memory_of(batches: Iterable[Batch]) -> int:
+    """About how many bytes these messages take in memory."""
+    return sum(batch.size + _OVERHEAD_BYTES * len(batch.payloads) for batch in batches)
 
 
 def single(topic: Topic, received_ns: int, payload: Payload) -> Batch:

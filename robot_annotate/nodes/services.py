@@ -14,6 +14,7 @@ from robot_annotate.core.status import Command, Reply, Status
 from robot_annotate.core.time import SECOND
 from robot_annotate.record.live import Live
 from robot_annotate.srv import Submit
+from robot_annotate.tagging.grammar import normalised
 
 _TIMEOUT_S = 10
 
@@ -52,7 +53,7 @@ class Services:
         sent, stamp = request.command, request.command.header.stamp
         stamp_ns = stamp.sec * SECOND + stamp.nanosec
         command = Command(verb=sent.verb, argument=sent.argument, arm=sent.arm, stamp_ns=stamp_ns)
-        reply = replace(self._ask(command), id=sent.id)
+        reply = replace(self._ask(normalised(command)), id=sent.id)
         for name in Reply.__struct_fields__:
             setattr(response.reply, name, getattr(reply, name))
         return response

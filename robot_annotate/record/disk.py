@@ -2,40 +2,63 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import shutil
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-MAX_QUEUED_BYTES = 512 << 20
-"""Eight seconds of two VGA cameras and a LiDAR."""
+from robot_annotate.core.config import RecordingConfig
+
+logger = logging.getLogger(__name__)
+
+MAX_SIGNAL_BYTES = 128 << 20
+"""Of the queue for signals and commands: minutes of a usual robot's."""
 _OFFLINE_QUEUED_BYTES = 48 << 20
 _STALLED_S = 1.0
 _RESERVE_SHARE = 0.05
+"""On a small disk, the reserve is at most this share of it."""
+
+
+@dataclass(slots=True)
+class Queue:
+    """Jobs that wait for the disk, each with the bytes that it holds."""
+
+    limit: int
+    size: int = 0
+    jobs: deque[tuple[Callable[[], object], int]] = field(default_factory=deque)
+
+    @property
+    def room(self) -> int:
+        """The bytes left before the limit; negative past it."""
+        return self.limit - self.size
 
 
 class Disk:
-    """Runs jobs on one output folder, in order.
+    """Runs jobs on one output folder, from two queues.
 
-    Live, data that does not fit the queue is refused; offline, the caller waits.
+    A job in `large` runs only when `signals` is empty. Live, a caller looks at a queue's `room`
+    and leaves out what does not fit. Offline, the caller waits, and all jobs run in order.
     """
 
-    def __init__(self, folder: Path, reserve_gb: float, live: bool) -> None:
+    def __init__(self, folder: Path, options: RecordingConfig, live: bool) -> None:
         self.folder = folder
         self.live = live
-        self.closed = False
+        self.signals = Queue(MAX_SIGNAL_BYTES if live else _OFFLINE_QUEUED_BYTES)
+        self.large = Queue(round(options.buffer_mb * 1e6)) if live else self.signals
         self.spare_bytes = -1
         """What is free beyond the reserve; -1 until that is known."""
-        self._reserve_bytes = reserve_gb * 1e9 if live else 0
-        self._trouble = ""
-        self._writer = ThreadPoolExecutor(1, "disk")
         self.syncer = ThreadPoolExecutor(1, "sync")
-        self._room = threading.Condition()
-        self._queued_bytes = 0
+        self._writer = ThreadPoolExecutor(1, "disk")
+        self._reserve_bytes = options.reserve_gb * 1e9 if live else 0
+        self._trouble = ""
+        self._closed = False
+        self._changed = threading.Condition()
         self._busy_since: float | None = None
 
     @property
@@ -46,23 +69,23 @@ class Disk:
             return f"the disk has stalled for {seconds:.0f} s"
         return self._trouble
 
-    @property
-    def idle(self) -> bool:
-        """Whether no job is running."""
-        return self._busy_since is None
-
-    def submit(self, job: Callable[[], Any], size: int = 0) -> Future[Any] | None:
-        """Queue a job that holds `size` bytes; None if there is no room."""
-        with self._room:
+    def submit(self, job: Callable[[], object], size: int = 0, large: bool = False) -> None:
+        """Queue a job that holds `size` bytes."""
+        queue = self.large if large else self.signals
+        with self._changed:
             if not self.live:
-                self._room.wait_for(lambda: self._queued_bytes < _OFFLINE_QUEUED_BYTES)
-            elif size and self._queued_bytes > MAX_QUEUED_BYTES:
-                return None
-            self._queued_bytes += size
-        return self._writer.submit(self._run, job, size)
+                self._changed.wait_for(lambda: queue.room > 0)
+            queue.jobs.append((job, size))
+            queue.size += size
+        self._writer.submit(self._run_next)
+
+    def probe_when_idle(self) -> None:
+        """Have `problem` and `spare_bytes` brought up to date, unless a job is running."""
+        if self._busy_since is None and not self._closed:
+            self.submit(self.probe)
 
     def probe(self) -> str:
-        """Look at the folder, from a job; return why it cannot take more."""
+        """Look at the folder, and return why it cannot take more. This may block."""
         try:
             usage = shutil.disk_usage(self.folder)
         except OSError as error:
@@ -80,16 +103,20 @@ class Disk:
 
     def close(self) -> None:
         """Wait for every job."""
-        self.closed = True
+        self._closed = True
         self._writer.shutdown()
         self.syncer.shutdown()
 
-    def _run(self, job: Callable[[], Any], size: int) -> Any:
+    def _run_next(self) -> None:
+        with self._changed:
+            queue = self.signals if self.signals.jobs else self.large
+            job, size = queue.jobs.popleft()
         self._busy_since = time.monotonic()
         try:
-            return job()
-        finally:
-            self._busy_since = None
-            with self._room:
-                self._queued_bytes -= size
-                self._room.notify()
+            job()
+        except Exception:
+            logger.exception("a job on the disk failed")
+        self._busy_since = None
+        with self._changed:
+            queue.size -= size
+            self._changed.notify()

@@ -2,64 +2,79 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from robot_annotate.codec.own_messages import encode, encode_batch
-from robot_annotate.codec.typestore import own_topic
+from robot_annotate.codec.own_messages import encode_batch
 from robot_annotate.core import topics
 from robot_annotate.core.annotations import Segment
 from robot_annotate.core.config import Config
 from robot_annotate.core.episode import Header
-from robot_annotate.core.errors import AnnotateError
-from robot_annotate.core.messages import Arrivals, Batch, Topic, merged, single
+from robot_annotate.core.errors import AnnotateError, printable
+from robot_annotate.core.messages import Arrivals, Batch, Topic, merged
 from robot_annotate.core.ontology import load_ontology
 from robot_annotate.core.plan import load_plan
 from robot_annotate.core.status import Command, Reply, Status
-from robot_annotate.core.time import MILLISECOND, SECOND
+from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
 from robot_annotate.episode.recover import abandoned, recover
-from robot_annotate.record.annotator import Annotator
+from robot_annotate.record import derived
+from robot_annotate.record.annotator_thread import HUNG_AFTER_S, AnnotatorThread
+from robot_annotate.record.derived import Derived
 from robot_annotate.record.disk import Disk
-from robot_annotate.record.recorder import Recorder
+from robot_annotate.record.recorder import Recorder, reply_to
 from robot_annotate.record.reporter import Reporter
 from robot_annotate.record.sink import numbered_names
 from robot_annotate.record.timekeeper import Timekeeper
-from robot_annotate.robot.config_mistakes import wrong_topics
-from robot_annotate.robot.discovery import resolve
-from robot_annotate.signals.store import SignalStore
+from robot_annotate.robot.config_mistakes import topic_mistakes
+from robot_annotate.robot.discovery import discover
+from robot_annotate.robot.inventory import Inventory
 from robot_annotate.tagging.command_messages import commands_in
 
+logger = logging.getLogger(__name__)
+
 _RECORD_EVERY_NS = 200 * MILLISECOND
+_RECORD_EVERY_BYTES = 24 << 20
 _WATCH_EVERY_NS = 100 * MILLISECOND
 _STATUS_EVERY_NS = 500 * MILLISECOND
 _PAUSED_NS = 500 * MILLISECOND
-_SETTLING_NS = 3 * SECOND
+_DISCOVERY_NS = 3 * SECOND
 """After the first data, a topic, joint or frame has this long to appear before it is missed."""
+_REMOTE_DELAY_NS = 100 * MILLISECOND
+"""For the frames of an annotator in another process to get here."""
+_COMMAND_WAITS_NS = SECOND
+"""How long a command waits for the first /clock."""
+_ANNOTATOR_WAIT_S = 0.02
+"""A tick waits this long for its step's events, so that they are published in the same tick."""
+_RECOVERY_WAIT_S = 30.0
 _NO_CLOCK = "waiting for /clock: start the simulator or the player"
 
 
 class Live:
-    """`submit`, `status` and `watchers` are for other threads; the rest is for one."""
+    """`submit` and `status` are for any thread; all other calls must come from one.
+
+    With no `output` it only annotates, and without `annotate` it only records. With `start`, an
+    episode opens as soon as data flows.
+    """
 
     def __init__(
         self,
         config: Config,
         output: Path | None,
-        annotate: bool,
-        start: bool,
-        say: Callable[[str], object],
+        annotate: bool = True,
+        start: bool = False,
+        hung_after_s: float = HUNG_AFTER_S,
     ) -> None:
         self.config = config
         self.ontology = load_ontology(config.ontology)
         self.time = Timekeeper()
-        self.annotator = Annotator(config) if annotate else None
+        self.annotator = AnnotatorThread(config, hung_after_s) if annotate else None
         self.recorder = self._recorder_on(output) if output else None
         self.status = Status(stamp_ns=0, state="waiting")
         self.watchers: list[Callable[[list[Batch]], object]] = []
@@ -68,79 +83,95 @@ class Live:
         """Whether a person is looking at what the watchers get."""
         self.listeners: list[Callable[[Status], object]] = []
         """Each is given every status."""
-        self._reporter = Reporter(say)
-        self._auto_start = self._armed = start
-        self._submitted: deque[bytes] = deque()
+        self._reporter = Reporter(self.recorder)
+        self._auto_start = self._start_pending = start
+        self._hung_after_s = hung_after_s
+        self._submitted: deque[tuple[Command, int]] = deque()
+        """Each with the wall-clock time at which it came."""
         self._refusals: list[Reply] = []
+        # What has gathered for the recorder.
         self._raw: list[Batch] = []
-        self._derived: list[Batch] = []
+        self._large_bytes = 0
+        self._derived: list[Derived] = []
         self._commands: list[Command] = []
-        self._out: list[Batch] = []
-        self._shown: dict[str, Segment] = {}
+        self._to_publish: list[Batch] = []
+        self._published_segments: dict[str, Segment] = {}
         self._types: dict[str, str] = {}
-        self._graph_problems: list[str] = []
-        self._has_setup = False
-        self._until_ns = self._recorded_ns = self._status_ns = self._moved_ns = 0
+        self._left_out: Mapping[str, str] = {}
+        self._has_setup = self._status_due = False
+        self._until_ns = 0
+        # Wall-clock times.
+        self._recorded_ns = self._status_ns = 0
+        self._moved_ns: int | None = None
+        """When ROS time last advanced; None once a pause has been dealt with."""
         self._flowing_ns: int | None = None
-        self._recovery = threading.Thread(target=self._recover, args=(output,), name="recover")
+        # Recovery runs the detectors, so it must not be able to hold up the exit.
+        self._recovery = threading.Thread(target=_recover, args=(output,), daemon=True)
         self._recovery.start()
 
     def submit(self, command: Command, age_ns: int = 0) -> None:
-        """Take a command that did not come on a topic, and was meant so long ago."""
+        """Take a command that did not come on a topic, and that was begun `age_ns` ago."""
         if age_ns:
             command = replace(command, stamp_ns=max(self._until_ns - age_ns, 0))
-        self._submitted.append(encode(topics.OWN_TYPES[topics.TYPED_COMMAND], command))
+        self._submitted.append((command, time.time_ns()))
 
     def see_graph(
-        self, subscribed: Iterable[Topic], hints: Mapping[str, str], problems: list[str]
+        self, subscribed: Iterable[Topic], hints: Mapping[str, str], left_out: Mapping[str, str]
     ) -> None:
-        """Say which topics are subscribed to, why some may be silent, and what cannot be had."""
-        self._graph_problems = problems
-        new = [t for t in subscribed if t.name not in self._types and not topics.own_name(t.name)]
+        """Say which topics are subscribed to, why some may be silent, and why others are not."""
+        self._left_out = dict(left_out)
+        new = [t for t in subscribed if t.name not in self._types and not _is_own(t)]
         self._types.update({topic.name: topic.type for topic in new})
         if self.annotator:
             for topic in new:
                 self.annotator.announce(topic)
         if self.recorder:
             self.recorder.health.hints = hints
+            self.recorder.leave_out(left_out)
             if new and not self._has_setup:
-                self.recorder.follow(self._guess_setup())
+                self.recorder.follow(discover(self.config, Inventory(types=self._types)).config)
 
     def tick(self, batches: list[Batch], clock: Batch | None, now_ns: int) -> list[Batch]:
-        """Take what arrived, under its wall-clock times; return what there is to publish."""
-        while self._submitted:
-            batches.append(
-                single(own_topic(topics.TYPED_COMMAND), now_ns, self._submitted.popleft())
-            )
+        """Take what arrived, under its wall-clock times, and return what there is to publish."""
         for step in self.time.steps(batches, clock, now_ns):
             if step is None:
                 self._jump()
             else:
                 self._step(step, now_ns)
-        if self.time.waiting:
-            late = commands_in(b for b in self.time.expired if b.topic.name in topics.COMMANDS)
-            self._refusals += (Reply(id=c.id, line=c.line[:200], message=_NO_CLOCK) for c in late)
+        self._take_submitted(now_ns)
+        paused = self._moved_ns is not None and now_ns - self._moved_ns > _PAUSED_NS
+        if paused:
+            self._moved_ns = None
+            self._flush_annotator()
+        self._collect(_ANNOTATOR_WAIT_S)
         every_ns = _WATCH_EVERY_NS if self.watched else _RECORD_EVERY_NS
-        if self._commands or abs(now_ns - self._recorded_ns) >= every_ns:
+        due = abs(now_ns - self._recorded_ns) >= every_ns
+        if due or paused or self._commands or self._large_bytes > _RECORD_EVERY_BYTES:
             self._recorded_ns = now_ns
-            paused = self._moved_ns and now_ns - self._moved_ns > _PAUSED_NS
-            self._record(final=bool(paused))
-            self._moved_ns *= not paused
+            self._record()
+        if self.recorder and self.recorder.poll():
+            self._status_due = True
         self._publish_status(now_ns)
-        out, self._out = self._out, []
-        return out
+        to_publish, self._to_publish = self._to_publish, []
+        return to_publish
 
     def close(self) -> list[Batch]:
-        """End the take, wait for the disk, and return the last things to publish."""
-        self._record(final=True)
+        """End the take, wait for the disk, and return the last messages to publish."""
+        self._flush_annotator()
+        deadline = time.monotonic() + 2 * self._hung_after_s
+        while self.annotator and not self.annotator.idle and time.monotonic() < deadline:
+            time.sleep(0.005)
+            self._collect(0)
+        self._collect(0)
+        self._record()
         if self.recorder:
-            self.recorder.end("shutdown")
-            self.recorder.settle()
-            self.recorder.disk.close()
-        self._status_ns = 0
+            self.recorder.close("shutdown", while_waiting=lambda: self._collect(0))
+        self._status_due = True
         self._publish_status(time.time_ns())
-        self._recovery.join()
-        return self._out
+        if self.annotator:
+            self.annotator.close()
+        self._recovery.join(_RECOVERY_WAIT_S)
+        return self._to_publish
 
     def _recorder_on(self, output: Path) -> Recorder:
         plan = load_plan(self.config.plan)
@@ -148,120 +179,139 @@ class Live:
             output.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise AnnotateError(f"cannot record into {output}: {error.strerror}") from None
-        disk = Disk(output.absolute(), self.config.recording.reserve_gb, live=True)
+        disk = Disk(output.absolute(), self.config.recording, live=True)
         disk.probe()
 
         def name(header: Header) -> tuple[Header, Iterable[str]]:
             now = datetime.now(timezone.utc).isoformat(timespec="seconds")
             return replace(header, recorded_at=now), numbered_names(disk.folder, time.time_ns())
 
-        recorder = Recorder(self.config, self.ontology, plan, disk, name)
-        recorder.session.obstacles = lambda: [
-            *filter(None, [disk.problem]),
-            *(stream.problem for stream in recorder.health.silent(recorder.health.required)),
-        ]
-        return recorder
-
-    def _recover(self, output: Path | None) -> None:
-        for folder in abandoned(output) if output else ():
-            try:
-                if recover(folder):
-                    self._reporter.say(f"recovered the interrupted episode {folder.name}")
-            except AnnotateError as error:
-                self._reporter.say(str(error))
-
-    def _guess_setup(self) -> Config:
-        store = SignalStore({})
-        store.types.update(self._types)
-        return resolve(self.config, store).config
+        return Recorder(self.config, self.ontology, plan, disk, name, self.annotator)
 
     def _step(self, step: Arrivals, now_ns: int) -> None:
         if step.until_ns > self._until_ns:
             self._until_ns, self._moved_ns = step.until_ns, now_ns
-        raw = []
+        raw, remote = [], []
         for batch in step.batches:
-            if not batch.topic.name.startswith(topics.PREFIX):
+            if not _is_own(batch.topic):
                 raw.append(batch)
             elif batch.topic.name in topics.COMMANDS:
                 self._commands += commands_in([batch])
             else:
-                self._derived.append(batch)
+                remote.append(batch)
         self._raw += raw
+        self._large_bytes += sum(batch.size for batch in raw if batch.topic.large)
         if self._flowing_ns is None and any(_is_data(batch.topic) for batch in raw):
             self._flowing_ns = now_ns
         if self.annotator:
-            self._derive(self.annotator.step(Arrivals(raw, step.until_ns)))
+            self.annotator.step(Arrivals(raw, step.until_ns))
+        else:
+            self._derived.append(derived.received(remote, step.until_ns - _REMOTE_DELAY_NS))
 
-    def _derive(self, derived: list[Batch]) -> None:
-        self._derived += derived
-        self._out += derived
+    def _take_submitted(self, now_ns: int) -> None:
+        """Date submitted commands at the present, or refuse them if there is no clock."""
+        if self.time.waiting:
+            late = commands_in(b for b in self.time.expired if b.topic.name in topics.COMMANDS)
+            while self._submitted and now_ns - self._submitted[0][1] > _COMMAND_WAITS_NS:
+                late.append(self._submitted.popleft()[0])
+            self._refusals += (reply_to(command, _NO_CLOCK) for command in late)
+            return
+        while self._submitted and self._until_ns:
+            command, _ = self._submitted.popleft()
+            self._commands.append(replace(command, received_ns=self._until_ns - 1))
+
+    def _flush_annotator(self) -> None:
+        """Time has stopped, so the frames that wait for later messages would wait for ever."""
+        if self.annotator is None:
+            self._derived.append(Derived(until_ns=NEVER))
+        elif self._until_ns:
+            self.annotator.finish()
+
+    def _collect(self, wait_s: float) -> None:
+        for result in self.annotator.collect(wait_s) if self.annotator else ():
+            self._derived.append(result)
+            self._to_publish += result.batches
 
     def _jump(self) -> None:
-        self._record(final=True)
+        self._flush_annotator()
+        self._collect(_ANNOTATOR_WAIT_S)
+        self._record()
         if self._flowing_ns is not None:
-            self._reporter.say("the clock jumped: any episode has ended, and the state is reset")
+            logger.info("the clock jumped: any episode has ended, and the state is reset")
         if self.recorder:
-            self._armed |= self._auto_start and self.recorder.current is not None
+            self._start_pending |= self._auto_start and self.recorder.current is not None
             self.recorder.reset()
         if self.annotator:
-            self.annotator.restart()
+            self.annotator.reset()
         self._until_ns, self._flowing_ns = 0, None
 
-    def _record(self, final: bool) -> None:
-        """Hand over what has gathered; `final` if no more of this time may be coming."""
-        if final and self.annotator and self._until_ns:
-            self._derive(self.annotator.finish())
-        raw, derived = merged(self._raw), merged(self._derived)
+    def _record(self) -> None:
+        """Hand what has gathered to the recorder and the watchers."""
+        raw, found = merged(self._raw), derived.joined(self._derived)
         commands = sorted(self._commands, key=lambda command: command.received_ns)
-        self._raw, self._derived, self._commands = [], [], []
+        self._raw, self._large_bytes, self._derived, self._commands = [], 0, [], []
+        self._has_setup |= found.config is not None
         if (recorder := self.recorder) and self._until_ns:
-            self._has_setup |= any(batch.topic.name == topics.SETUP for batch in derived)
-            flowing = [int(b.received_ns[0]) for b in raw if self._armed and _is_data(b.topic)]
-            if flowing:
-                self._armed = False
-                recorder.auto_start_ns = min(flowing)
-            if incidents := recorder.step(Arrivals(raw, self._until_ns), derived, commands):
-                self._out += incidents
-                self._status_ns = 0  # the operator should hear of them at once
-            if final:
-                recorder.settle()
+            start_ns = None
+            if self._start_pending:
+                firsts = (int(batch.received_ns[0]) for batch in raw if _is_data(batch.topic))
+                start_ns = min(firsts, default=None)
+                self._start_pending = start_ns is None
+            if incidents := recorder.step(Arrivals(raw, self._until_ns), found, commands, start_ns):
+                self._to_publish += incidents
+                self._status_due = True
             self._publish_labels(recorder)
-        self._reporter.tell_events(derived)
+        self._reporter.log_events(found.events)
         for watcher in self.watchers:
-            with suppress(Exception):
-                watcher(raw + derived)
+            try:
+                watcher(raw + found.batches)
+            except Exception:
+                logger.exception("the live page could not take the latest messages")
 
     def _publish_labels(self, recorder: Recorder) -> None:
-        self._out += encode_batch(topics.TAGS, recorder.accepted)
-        recorder.accepted.clear()
-        recordings = (*list(recorder.ended)[-1:], *filter(None, [recorder.current]))
-        segments = {segment.id: segment for r in recordings for segment in r.segments}
-        changed = [segment for key, segment in segments.items() if self._shown.get(key) != segment]
-        self._shown = segments
-        self._out += encode_batch(topics.SEGMENTS, changed)
+        self._to_publish += encode_batch(topics.TAGS, recorder.take_accepted_tags())
+        latest = (recorder.ended[-1] if recorder.ended else None, recorder.current)
+        segments = {s.id: s for recording in latest if recording for s in recording.segments}
+        changed = [s for s in segments.values() if self._published_segments.get(s.id) != s]
+        self._published_segments = segments
+        self._to_publish += encode_batch(topics.SEGMENTS, changed)
 
     def _publish_status(self, now_ns: int) -> None:
         replies, self._refusals = self._refusals, []
-        while self.recorder and self.recorder.replies:
-            replies.append(self.recorder.replies.popleft())
-        if not replies and abs(now_ns - self._status_ns) < _STATUS_EVERY_NS:
+        if self.recorder:
+            replies += self.recorder.take_replies()
+        if not (replies or self._status_due or abs(now_ns - self._status_ns) >= _STATUS_EVERY_NS):
             return
-        self._status_ns = now_ns
+        self._status_ns, self._status_due = now_ns, False
         flowing = self._flowing_ns is not None
-        problems = [_NO_CLOCK] if self.time.waiting else []
-        if self._flowing_ns is not None and now_ns - self._flowing_ns > _SETTLING_NS:
-            problems += wrong_topics(self.config, self._types)
-            if self.annotator:
-                self.annotator.withdraw_silent_cameras()
-                problems += self.annotator.problems()
-        status = self._reporter.status(
-            self.recorder, self._until_ns, flowing, problems + self._graph_problems
-        )
+        status = self._reporter.status(self._until_ns, flowing, self._problems(now_ns))
         numbered = [self._reporter.acknowledge(reply) for reply in replies]
         for reply in numbered or [self.status.reply]:
             self.status = replace(status, reply=reply)
             for listener in self.listeners:
                 listener(self.status)
+
+    def _problems(self, now_ns: int) -> list[str]:
+        problems = [_NO_CLOCK] if self.time.waiting else []
+        if self._flowing_ns is not None and now_ns - self._flowing_ns > _DISCOVERY_NS:
+            problems += map(str, topic_mistakes(self.config, self._types))
+            if self.annotator:
+                problems += map(str, self.annotator.problems())
+        return problems + [f"{name} is not recorded: {why}" for name, why in self._left_out.items()]
+
+
+def _recover(output: Path | None) -> None:
+    for folder in abandoned(output) if output else ():
+        try:
+            if recover(folder):
+                logger.info("recovered the interrupted episode %s", printable(folder.name))
+        except AnnotateError as error:
+            logger.warning("%s", printable(str(error)))
+
+
+def _is_own(topic: Topic) -> bool:
+    """Whether it is one of this node's own topics, which the graph names without a namespace."""
+    return topics.OWN_TYPES.get(topic.name) == topic.type
 
 
 def _is_data(topic: Topic) -> bool:

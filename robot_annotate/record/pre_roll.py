@@ -4,35 +4,70 @@ from __future__ import annotations
 
 from collections import deque
 
-from robot_annotate.core.messages import Arrivals, Batch, within
+from robot_annotate.codec.lead_in import LeadIn
+from robot_annotate.core.messages import Arrivals, Batch, memory_of, within
 from robot_annotate.core.time import NEVER
 from robot_annotate.episode.latched import Latched
 
 
 class PreRoll:
-    """Of what is older than `length_ns`, only the latched messages are kept."""
+    """The messages of the last `length_ns`, or of as much of it as fits in `max_bytes`.
 
-    def __init__(self, length_ns: int) -> None:
-        self.length_ns = length_ns
-        self.latched = Latched()
-        self._steps: deque[Arrivals] = deque()
+    Of older messages it keeps the latched ones, and each video's packets since a keyframe.
+    """
+
+    def __init__(self, length_ns: int, max_bytes: int) -> None:
+        self._length_ns, self._max_bytes = length_ns, max_bytes
+        self._steps: deque[tuple[Arrivals, int]] = deque()
+        """Each with its size."""
+        self._size = 0
+        self._whole_from_ns = -NEVER
+        self._latched = Latched()
+        self._lead_in = LeadIn()
 
     def add(self, step: Arrivals) -> None:
         """Take the next step."""
-        self._steps.append(step)
-        self.forget(step.until_ns - self.length_ns)
+        size = memory_of(step.batches)
+        self._steps.append((step, size))
+        self._size += size
+        self._forget(step.until_ns - self._length_ns)
+        self.shrink(self._max_bytes)
 
-    def forget(self, before_ns: int) -> None:
-        """Drop the steps that ended by this time."""
-        while self._steps and self._steps[0].until_ns <= before_ns:
-            self.latched.update(self._steps.popleft().batches)
+    def shrink(self, max_bytes: int) -> None:
+        """Drop the oldest steps until the others fit."""
+        while self._steps and self._size > max_bytes:
+            self._drop_oldest()
 
-    def since(self, begin_ns: int) -> list[Batch]:
-        """What still held at `begin_ns`, then everything received since."""
-        self.forget(begin_ns)
+    def earliest_before(self, time_ns: int) -> int:
+        """Where an episode can begin, if its take starts at this time."""
+        return min(max(time_ns - self._length_ns, self._whole_from_ns), time_ns)
+
+    def split(self, begin_ns: int) -> tuple[list[Batch], list[Batch]]:
+        """What an episode needs from before `begin_ns`, and everything received since."""
+        self._forget(begin_ns)
         if self._steps:
-            batches, until_ns = self._steps[0]
-            self.latched.update(within(batches, -NEVER, begin_ns))
-            self._steps[0] = Arrivals(within(batches, begin_ns, NEVER), until_ns)
-        recent = (batch for step in self._steps for batch in step.batches)
-        return self.latched.at(begin_ns) + within(recent, begin_ns, NEVER)
+            (batches, until_ns), size = self._steps[0]
+            self._retire(within(batches, -NEVER, begin_ns))
+            self._steps[0] = Arrivals(within(batches, begin_ns, NEVER), until_ns), size
+        recent = (batch for step, _ in self._steps for batch in step.batches)
+        return self._latched.at(begin_ns) + self._lead_in.batches(), within(recent, begin_ns, NEVER)
+
+    def reset(self) -> None:
+        """Forget all but the latched messages, after a jump in time."""
+        self._forget(NEVER)
+        self._latched.drop_intervals()
+        self._lead_in, self._whole_from_ns = LeadIn(), -NEVER
+
+    def _forget(self, before_ns: int) -> None:
+        while self._steps and self._steps[0][0].until_ns <= before_ns:
+            self._drop_oldest()
+
+    def _drop_oldest(self) -> None:
+        step, size = self._steps.popleft()
+        self._size -= size
+        self._whole_from_ns = step.until_ns
+        self._retire(step.batches)
+
+    def _retire(self, batches: list[Batch]) -> None:
+        self._latched.update(batches)
+        self._lead_in.update(batches)

@@ -2,74 +2,95 @@
 
 from __future__ import annotations
 
+import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 
 import msgspec
 from msgspec.structs import replace
 
-from robot_annotate.codec.documents import Setup, read_document
 from robot_annotate.codec.own_messages import encode_batch
 from robot_annotate.core import topics
-from robot_annotate.core.annotations import Tag
+from robot_annotate.core.annotations import Event, Tag
 from robot_annotate.core.config import Config
 from robot_annotate.core.episode import Ending, EndReason, Header
 from robot_annotate.core.errors import AnnotateError
 from robot_annotate.core.messages import Arrivals, Batch
 from robot_annotate.core.ontology import Ontology
 from robot_annotate.core.plan import Plan
-from robot_annotate.core.status import Command, Reply
-from robot_annotate.core.time import MILLISECOND, NEVER, to_ns
+from robot_annotate.core.status import Command, Incident, Reply
+from robot_annotate.core.time import SECOND, to_ns
 from robot_annotate.record import recorded_topics
+from robot_annotate.record.derived import Derived
 from robot_annotate.record.disk import Disk
 from robot_annotate.record.pre_roll import PreRoll
 from robot_annotate.record.recording import Recording
+from robot_annotate.record.settling import Hindsight, Settling
 from robot_annotate.record.sink import EpisodeSink
 from robot_annotate.signals.health import Counters, HealthMonitor
-from robot_annotate.tagging.session import Session
+from robot_annotate.tagging.session import ALSO_AFTER_STOP, Session
 from robot_annotate.tagging.take import Take
 
 Naming = Callable[[Header], tuple[Header, Iterable[str]]]
 """Completes a new episode's header, and gives names for its folder, best first."""
-_GRACE_NS = 100 * MILLISECOND
-"""For the frames of an annotator in another process to get here."""
 _TAKES_SHOWN = 8
+_FRAMES_GIVEN_UP_NS = 15 * SECOND
+"""An episode waits no longer than this for the last frames of an annotator that is behind."""
+_POLL_S = 0.01
+
+
+def reply_to(command: Command, message: str = "") -> Reply:
+    """A refusal of a command."""
+    return Reply(id=command.id, line=command.line[:200], verb=command.verb[:20], message=message)
 
 
 class Recorder:
-    """Not thread-safe, but for `replies`."""
+    """All calls must come from one thread.
+
+    `annotator` is None if there is none in this process. `complete_ending` may add to each
+    episode's ending, and `on_open` is told of each new episode.
+    """
 
     def __init__(
-        self, config: Config, ontology: Ontology, plan: Plan, disk: Disk, naming: Naming
+        self,
+        config: Config,
+        ontology: Ontology,
+        plan: Plan,
+        disk: Disk,
+        naming: Naming,
+        annotator: Hindsight | None = None,
+        complete_ending: Callable[[Header, Ending], Ending] = lambda _, ending: ending,
+        on_open: Callable[[Recording], object] = lambda _: None,
     ) -> None:
-        self.session = Session(ontology, plan, config.context)
+        self.session = Session(ontology, plan, config.context, self._obstacles)
         self.health = HealthMonitor()
-        self.pre_roll = PreRoll(to_ns(config.recording.pre_roll))
         self.disk = disk
         self.current: Recording | None = None
         self.ended: deque[Recording] = deque(maxlen=_TAKES_SHOWN)
         """The latest, oldest first."""
-        self.replies: deque[Reply] = deque()
-        """Each appears once what its command changed is on the disk."""
-        self.accepted: list[Tag] = []
-        """For whoever publishes them to take away."""
-        self.on_open: Callable[[Recording], object] = id
-        self.auto_start_ns: int | None = None
-        """Set to have the next step open an episode at this time."""
-        self.now_ns = 0
-        self._config = config
-        self._naming = naming
+        self._config, self._naming, self._annotator = config, naming, annotator
+        self._complete_ending, self._on_open = complete_ending, on_open
+        options = config.recording
+        self._pre_roll = PreRoll(to_ns(options.pre_roll), round(options.buffer_mb * 1e6 / 2))
+        self._recent_events: deque[Event] = deque()
         self._closing: list[Recording] = []
+        self._replies: deque[Reply] = deque()
+        self._accepted: list[Tag] = []
+        self._left_out: Mapping[str, str] = {}
+        self._is_annotated = annotator is not None
+        self._failed_earlier = False
+        self._now_ns = self._forgotten_ns = 0
         self._first_ns: int | None = None
-        self._free_ns = 0
-        """Where the take before ended."""
-        self._is_excluded = cache(
-            partial(recorded_topics.matches, patterns=config.recording.exclude)
-        )
+        self._previous_end_ns = 0
+        self._is_excluded = cache(partial(recorded_topics.matches, patterns=options.exclude))
         self.follow(config)
+
+    @property
+    def failed(self) -> bool:
+        """Whether any episode could not be written whole."""
+        return self._failed_earlier or any(recording.sink.error for recording in self.ended)
 
     def follow(self, config: Config) -> None:
         """Take the arms and the required topics from an effective config."""
@@ -78,108 +99,197 @@ class Recorder:
             replace(config, recording=self._config.recording)
         )
 
-    def step(self, raw: Arrivals, derived: list[Batch], commands: Sequence[Command]) -> list[Batch]:
-        """Record a step, carrying out each command at its time. Returns the new incidents."""
+    def leave_out(self, reasons: Mapping[str, str]) -> None:
+        """Say which topics cannot be recorded, and why. Every episode names them."""
+        new = {name: why for name, why in reasons.items() if name not in self._left_out}
+        self._left_out = dict(reasons)
+        if self.current:
+            self.current.note(_left_out(new, max(self._now_ns - 1, self.current.header.begin_ns)))
+
+    def take_replies(self) -> list[Reply]:
+        """The new replies. Each comes once what its command changed is on the disk."""
+        return [self._replies.popleft() for _ in range(len(self._replies))]
+
+    def take_accepted_tags(self) -> list[Tag]:
+        """The tags that were accepted since the last call."""
+        tags, self._accepted = self._accepted, []
+        return tags
+
+    def step(
+        self,
+        raw: Arrivals,
+        derived: Derived,
+        commands: Sequence[Command] = (),
+        start_ns: int | None = None,
+    ) -> list[Batch]:
+        """Record a step, carrying out each command at its time, and return the new incidents.
+
+        If `start_ns` is given and no take is running, one begins then.
+        """
         if self._first_ns is None:
-            firsts = (int(batch.received_ns[0]) for batch in raw.batches)
-            self._first_ns = min(firsts, default=None)
-        for batch in derived:
-            if batch.topic.name == topics.SETUP:
-                with suppress(ValueError):
-                    self.follow(read_document(batch, Setup).config)
+            self._first_ns = min((int(b.received_ns[0]) for b in raw.batches), default=None)
+        if derived.config:
+            self._is_annotated = True
+            self.follow(derived.config)
         incidents = encode_batch(topics.INCIDENTS, self.health.update(raw))
         kept = [batch for batch in raw.batches if not self._is_excluded(batch.topic.name)]
-        whole = Arrivals(kept + derived + incidents, raw.until_ns)
-        waiting = deque(commands)
-        if self.auto_start_ns is not None and not self.current:
-            self.begin(self.auto_start_ns)
-        self.auto_start_ns = None
+        whole = Arrivals(kept + derived.batches + incidents, raw.until_ns)
+        if start_ns is not None and not self.current:
+            self.begin(start_ns)
+        waiting, events = deque(commands), derived.events
         for piece in whole.cut(c.received_ns for c in commands) if commands else (whole,):
-            self._add(piece)
+            self._add(piece, [event for event in events if event.received_ns < piece.until_ns])
+            events = [event for event in events if event.received_ns >= piece.until_ns]
             while waiting and waiting[0].received_ns <= piece.until_ns:
-                self._obey(waiting.popleft())
+                self._obey_or_hold(waiting.popleft())
         if self.current and self.current.sink.error:
             self.end("disk")
-        self.settle(raw.until_ns - to_ns(self._config.sync.max_wait) - _GRACE_NS)
+        annotated_ns = max(derived.until_ns, raw.until_ns - _FRAMES_GIVEN_UP_NS)
+        for recording in self._closing:
+            if recording.end_ns + to_ns(self._config.sync.max_wait) < annotated_ns:
+                recording.seal()
+        self._forget()
+        self.poll()
         return incidents
 
-    def begin(self, now_ns: int) -> Recording:
-        """Open an episode with no command."""
-        return self._open(self.session.open(now_ns))
+    def begin(self, now_ns: int, endless: bool = False) -> Recording:
+        """Open an episode with no command. No command ends an `endless` one."""
+        return self._open(self.session.open(now_ns, endless))
 
     def end(self, reason: EndReason, end_ns: int | None = None) -> None:
-        """End the take, if there is one."""
+        """End the take, if there is one, and begin to settle it."""
         recording, self.current = self.current, None
         if recording is None:
             return
-        self._free_ns = end_ns = end_ns or self.now_ns
-        lasting = (replace(incident, received_ns=end_ns - 1) for incident in self.health.lasting)
-        recording.write(encode_batch(topics.INCIDENTS, lasting))
-        streams = self.health.report(recording.counters)
-        recording.ending = Ending(end_ns=end_ns, reason=reason, streams=streams)
+        header = recording.header
+        self._previous_end_ns = end_ns = end_ns or self._now_ns
+        recording.note(replace(each, received_ns=end_ns - 1) for each in self.health.lasting)
+        ending = Ending(end_ns=end_ns, reason=reason, streams=self.health.report(recording.counters))
+        written, settling = recording.sink.flush(), None
+        if self._is_annotated:
+            begin_ns = header.labelled_from_ns
+            settling = Settling(self._annotator, written, begin_ns, end_ns, self.disk.live)
+        recording.end(self._complete_ending(header, ending), settling)
         self.session.close(end_ns)
         self._closing.append(recording)
+        self._failed_earlier = self.failed
         self.ended.append(recording)
+        self.poll()
 
-    def settle(self, before_ns: int = NEVER) -> None:
-        """Finish the episodes that ended before this time."""
-        while self._closing and (self._closing[0].take.ended_ns or 0) < before_ns:
-            self._closing.pop(0).close()
+    def poll(self) -> bool:
+        """Finish the episodes that are complete, and return whether a take was just settled."""
+        settled = False
+        for recording in list(self._closing):
+            if recording.poll_settling(self.session.arms):
+                settled = True
+                while recording.held:
+                    self._obey(recording.held.pop(0), about=recording)
+            if recording.is_complete:
+                self._closing.remove(recording)
+                recording.close()
+        return settled
 
     def reset(self) -> None:
-        """Time has jumped back: end the take, and forget all but the latched messages."""
-        self.end("clock")
-        self.settle()
-        self.pre_roll.forget(NEVER)
-        self.pre_roll.latched.drop_intervals()
+        """End the take and forget all but the latched messages, after a jump in time."""
+        self._end_for_good("clock")
+        self._pre_roll.reset()
+        self._recent_events.clear()
         self.health.reset()
-        self._first_ns, self._free_ns = None, 0
+        self._first_ns, self._previous_end_ns, self._forgotten_ns = None, 0, 0
 
-    def _add(self, piece: Arrivals) -> None:
-        self.now_ns = piece.until_ns
-        self.pre_roll.add(piece)
+    def close(self, reason: EndReason, while_waiting: Callable[[], object] = lambda: None) -> None:
+        """End the take, and wait until every episode is settled and on the disk."""
+        try:
+            self._end_for_good(reason)
+            while self._closing:
+                time.sleep(_POLL_S)
+                while_waiting()
+                self.poll()
+        finally:
+            self.disk.close()
+
+    def _end_for_good(self, reason: EndReason) -> None:
+        self.end(reason)
         for recording in self._closing:
-            recording.write(piece.batches)
-        if self.current:
-            self._write(self.current, piece.batches)
+            recording.seal()
+        self.poll()
+
+    def _obstacles(self) -> list[str]:
+        """Why a take should not start now. A replayed `start` is never refused."""
+        if not self.disk.live:
+            return []
+        silent = [stream.problem for stream in self.health.silent(self.health.required)]
+        return [problem, *silent] if (problem := self.disk.problem) else silent
+
+    def _add(self, piece: Arrivals, events: list[Event]) -> None:
+        self._now_ns = piece.until_ns
+        self._pre_roll.add(piece)
+        self._recent_events += events
+        for recording in (*self._closing, self.current) if self.current else self._closing:
+            recording.add_events(events)
+            self._write(recording, piece.batches)
 
     def _write(self, recording: Recording, batches: list[Batch]) -> None:
         for dropped in recording.write(batches):
             self.health.count(dropped.topic, Counters(overflow=len(dropped.payloads)))
 
-    def _obey(self, command: Command) -> None:
-        reply = Reply(id=command.id, line=command.line[:200], verb=command.verb[:20])
+    def _forget(self) -> None:
+        """Let go of the annotations that no take can need any more."""
+        needed_ns = self._pre_roll.earliest_before(self._now_ns - 1)
+        while self._recent_events and self._recent_events[0].received_ns < needed_ns:
+            self._recent_events.popleft()
+        if self.current:
+            needed_ns = min(needed_ns, self.current.header.labelled_from_ns)
+        if self._annotator and needed_ns > self._forgotten_ns + SECOND:
+            self._forgotten_ns = needed_ns
+            self._annotator.forget_before(needed_ns)
+
+    def _obey_or_hold(self, command: Command) -> None:
+        """`confirm` waits for the settled outcome, and later commands on its take wait behind it."""
+        last = self.ended[-1] if self.ended and not self.current else None
+        if last and last.is_settling:
+            follows_confirm = last.held and command.verb in (*ALSO_AFTER_STOP, "undo")
+            if command.verb == "confirm" or follows_confirm:
+                last.held.append(command)
+                return
+        self._obey(command)
+
+    def _obey(self, command: Command, about: Recording | None = None) -> None:
         try:
-            done = self.session.handle(command)
+            done = self.session.handle(command, about.take if about else None)
         except AnnotateError as error:
-            self.replies.append(replace(reply, message=str(error)[:2000]))
+            self._replies.append(reply_to(command, str(error)[:2000]))
             return
         if self.session.take and not self.current:
             self._open(self.session.take)
-        recording = self.current or (self.ended[-1] if self.ended else None)
-        sink = None
-        if recording and done.take is recording.take and done.tags:
-            sink = recording.sink
-            recording.tag(done.tags)
-            self.accepted += done.tags
-        if self.current and not self.session.take:
-            self.end("discard" if command.verb == "discard" else "stop", command.received_ns + 1)
+        recordings = (self.current, about, *self.ended)
+        tagged = next((r for r in recordings if r and r.take is done.take and done.tags), None)
+        if tagged:
+            tagged.tag(done.tags)
+            self._accepted += done.tags
 
         def acknowledge() -> None:
-            error = sink.error if sink else ""
-            self.replies.append(replace(reply, accepted=not error, message=error or done.message))
+            error = tagged.sink.error if tagged else ""
+            reply = reply_to(command, error or done.message)
+            self._replies.append(replace(reply, accepted=not error))
 
+        if self.current and not self.session.take:
+            self.end("discard" if command.verb == "discard" else "stop", command.received_ns + 1)
         self.disk.submit(acknowledge)
 
     def _open(self, take: Take) -> Recording:
-        earliest_ns = take.started_ns if self._first_ns is None else self._first_ns
-        begin_ns = min(max(take.started_ns - self.pre_roll.length_ns, earliest_ns), take.started_ns)
+        if self.disk.live:
+            # The other half of the room is for what arrives while the pre-roll is being written.
+            self._pre_roll.shrink(self.disk.large.room // 2)
+        first_ns = take.started_ns if self._first_ns is None else self._first_ns
+        begin_ns = max(self._pre_roll.earliest_before(take.started_ns), first_ns)
+        begin_ns = min(begin_ns, take.started_ns)
         planned = take.planned
         header, names = self._naming(
             Header(
                 uuid=str(uuid.uuid4()),
                 begin_ns=begin_ns,
-                labelled_from_ns=min(max(begin_ns, self._free_ns), take.started_ns),
+                labelled_from_ns=min(max(begin_ns, self._previous_end_ns), take.started_ns),
                 config=msgspec.to_builtins(self._config),
                 ontology=msgspec.to_builtins(self.session.ontology),
                 context=take.context,
@@ -187,7 +297,28 @@ class Recorder:
             )
         )
         sink = EpisodeSink(self.disk, names, header, self._config.recording)
-        self.current = Recording(take, header, sink, self.session.ontology, self.health.counters())
-        self._write(self.current, self.pre_roll.since(header.begin_ns))
-        self.on_open(self.current)
-        return self.current
+        recording = Recording(take, header, sink, self.session.ontology, self.health.counters())
+        earlier, recent = self._pre_roll.split(header.begin_ns)
+        sink.write(earlier)
+        recording.note(_left_out(self._left_out, header.begin_ns))
+        recording.add_events(self._recent_events)
+        self._write(recording, recent)
+        if self._annotator:
+            self._annotator.restart_failed_detectors()
+        self.current = recording
+        self._on_open(recording)
+        return recording
+
+
+def _left_out(reasons: Mapping[str, str], from_ns: int) -> list[Incident]:
+    return [
+        Incident(
+            topic=name,
+            kind="left_out",
+            start_ns=from_ns,
+            detail=why,
+            id=f"{name}/left_out",
+            received_ns=from_ns,
+        )
+        for name, why in reasons.items()
+    ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 import time
@@ -14,16 +15,26 @@ from itertools import count
 from pathlib import Path
 
 from robot_annotate.bags import bag_metadata
+from robot_annotate.core import topics
 from robot_annotate.core.annotations import Tag
 from robot_annotate.core.config import RecordingConfig
 from robot_annotate.core.episode import DISCARDED, Ending, Header
-from robot_annotate.core.messages import Batch
+from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.messages import Batch, memory_of
 from robot_annotate.episode import journal
 from robot_annotate.episode.marker import Marker
 from robot_annotate.episode.writer import EpisodeWriter
 from robot_annotate.record.disk import Disk
 
+logger = logging.getLogger(__name__)
+
 _SYNC_EVERY_S = 0.35
+_NEVER_DROPPED = (topics.EVENTS, topics.SEGMENTS, topics.INCIDENTS, topics.SETUP)
+_SIGNAL_TYPES = (topics.JOINT_STATE, topics.WRENCH, topics.TF, *topics.ARRAY_TYPES)
+_RAW_TYPES = (topics.IMAGE, topics.POINT_CLOUD)
+_HEADROOM_SHARE = 0.1
+"""Other large messages may pass the queue's limit by this share, so that raw images and clouds
+are dropped first. A lost video packet spoils every picture up to the next keyframe."""
 
 
 class EpisodeSink:
@@ -39,12 +50,54 @@ class EpisodeSink:
         self._marker: Marker | None = None
         self._sync: Future[None] | None = None
         self._synced = 0.0
+        self._discarded = False
         self._submit(partial(self._open, names, header, options))
 
-    def write(self, batches: Sequence[Batch], droppable: bool = True) -> bool:
-        """Write messages; False if they were dropped because the disk is too far behind."""
-        size = sum(len(b.payloads) * (len(b.payloads[0]) + 64) for b in batches) * droppable
-        return self._submit(partial(self._write, batches), size)
+    def write(self, batches: Sequence[Batch]) -> None:
+        """Write messages, however far behind the disk is."""
+        if batches:
+            self._submit(partial(self._write, batches), memory_of(batches))
+
+    def offer(self, batches: Sequence[Batch]) -> list[Batch]:
+        """Write the messages that the disk has room for, and return the others.
+
+        A queue takes all of one call's messages or none, so that cameras lose the same instants.
+        """
+        disk = self._disk
+        if not disk.live:
+            self.write(batches)
+            return []
+        signals_fit, raw_fits = disk.signals.room > 0, disk.large.room > 0
+        others_fit = disk.large.room > -_HEADROOM_SHARE * disk.large.limit
+        small, large, dropped = [], [], []
+        for batch in batches:
+            topic = batch.topic
+            if topic.name in _NEVER_DROPPED:
+                small.append(batch)
+            elif topic.type in _SIGNAL_TYPES or not batch.large:
+                (small if signals_fit else dropped).append(batch)
+            else:
+                fits = raw_fits if topic.type in _RAW_TYPES else others_fit
+                (large if fits else dropped).append(batch)
+        self.write(small)
+        # Each is a job of its own, so that signals and commands can get in between.
+        for batch in large:
+            self._submit(partial(self._write, [batch]), batch.size, large=True)
+        return dropped
+
+    def flush(self) -> Future[Path]:
+        """Sync the signals that are queued so far. The result is the folder that they are in."""
+        written = Future[Path]()
+
+        def report() -> None:
+            if self.folder:
+                written.set_result(self.folder)
+            else:
+                written.set_exception(AnnotateError(self.error))
+
+        self._submit(self._sync_files)
+        self._submit(report)
+        return written
 
     def keep(self, tags: Sequence[Tag]) -> None:
         """Make the tags of a live take survive a crash, ahead of the next sync."""
@@ -52,24 +105,31 @@ class EpisodeSink:
 
     def amend(self, tags: Sequence[Tag], discarded: bool) -> None:
         """Add tags that came after the take's end, and set the folder aside or bring it back."""
-        self._submit(partial(self._amend, tags, discarded))
+        self._discarded = discarded
+        self._submit(partial(self._amend, tags))
 
     def close(self, ending: Ending, discarded: bool) -> None:
-        """Finish the episode."""
-        self._submit(partial(self._close, ending, discarded))
+        """Finish the episode, once the last of its images is written."""
+        self._discarded = discarded
+        self._submit(partial(self._close, ending), large=True)
 
-    def _submit(self, job: Callable[[], object], size: int = 0) -> bool:
+    def _submit(self, job: Callable[[], object], size: int = 0, large: bool = False) -> None:
         def guarded() -> None:
             try:
                 job()
             except Exception as error:
                 self._fail(error)
 
-        return self._disk.submit(guarded, size) is not None
+        self._disk.submit(guarded, size, large)
 
     def _fail(self, error: Exception) -> None:
-        reason = getattr(error, "strerror", None) or repr(error)
-        self.error = self.error or f"cannot write to {self.folder or self._disk.folder}: {reason}"
+        # The status tells of a failing disk. Anything else is a fault of the program.
+        expected = isinstance(error, OSError | AnnotateError)
+        level = logging.DEBUG if expected else logging.ERROR
+        logger.log(level, "cannot write the episode", exc_info=error)
+        reason = error.strerror if isinstance(error, OSError) else None
+        folder = self.folder or self._disk.folder
+        self.error = self.error or f"cannot write to {folder}: {reason or error}"
 
     def _open(self, names: Iterable[str], header: Header, options: RecordingConfig) -> None:
         for name in names:
@@ -86,16 +146,22 @@ class EpisodeSink:
         if self._writer is None or self.error:
             return
         self._writer.write(batches)
-        if self._marker and time.monotonic() - self._synced > _SYNC_EVERY_S:
-            self.error = self._disk.probe()
-            self._writer.folder.stat()  # writes to a folder that has gone still succeed
-            if self._sync is None or self._sync.done():
-                descriptors = self._writer.descriptors()
-                if self._sync is None:
-                    descriptors.append(os.open(self._disk.folder, os.O_RDONLY))
-                descriptors.append(os.dup(self._marker.folder_descriptor))
-                self._synced = time.monotonic()
-                self._sync = self._disk.syncer.submit(self._sync_and_close, descriptors)
+        if time.monotonic() - self._synced > _SYNC_EVERY_S:
+            self._sync_files()
+
+    def _sync_files(self) -> None:
+        """Begin to sync a live episode, unless that is already under way."""
+        if self._writer is None or self._marker is None or self.error:
+            return
+        self.error = self._disk.probe()
+        self._writer.folder.stat()  # Writes to a folder that has gone still succeed.
+        if self._sync is None or self._sync.done():
+            descriptors = self._writer.descriptors()
+            if self._sync is None:
+                descriptors.append(os.open(self._disk.folder, os.O_RDONLY))
+            descriptors.append(os.dup(self._marker.folder_descriptor))
+            self._synced = time.monotonic()
+            self._sync = self._disk.syncer.submit(self._sync_and_close, descriptors)
 
     def _sync_and_close(self, descriptors: list[int]) -> None:
         try:
@@ -110,7 +176,7 @@ class EpisodeSink:
         except OSError as error:
             self._fail(error)
 
-    def _close(self, ending: Ending, discarded: bool) -> None:
+    def _close(self, ending: Ending) -> None:
         writer, marker, descriptors = self._writer, self._marker, []
         self._writer = self._marker = None
         try:
@@ -126,21 +192,21 @@ class EpisodeSink:
             if marker:
                 self._disk.syncer.submit(self._sync_and_close, descriptors)
                 self._disk.syncer.submit(marker.release, finished=bool(descriptors))
-        self._amend((), discarded)
+        self._amend(())
 
-    def _amend(self, tags: Sequence[Tag], discarded: bool) -> None:
+    def _amend(self, tags: Sequence[Tag]) -> None:
         if self.folder is None:
             return
         if tags:
             journal.append_edit(self.folder, "operator", [journal.added(tag) for tag in tags])
-        home = self._disk.folder / DISCARDED if discarded else self._disk.folder
+        home = self._disk.folder / DISCARDED if self._discarded else self._disk.folder
         if self._writer is None and self.folder.parent != home:
             home.mkdir(exist_ok=True)
             self.folder = self.folder.rename(home / self.folder.name)
 
 
 def timestamp(time_ns: int) -> str:
-    """UTC, as episode folders begin."""
+    """A time in UTC, as the name of an episode's folder begins."""
     return datetime.fromtimestamp(time_ns // 10**9, timezone.utc).strftime("%Y-%m-%dT%H-%M-%S")
 
 

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable
-from contextlib import suppress
 
 from robot_annotate.codec.cdr import Layout
 from robot_annotate.codec.own_messages import decode
 from robot_annotate.core import topics
-from robot_annotate.core.messages import Batch
+from robot_annotate.core.messages import Batch, Payload
 from robot_annotate.core.status import Command
-from robot_annotate.tagging.grammar import parse
+from robot_annotate.tagging.grammar import normalised, parse
+
+logger = logging.getLogger(__name__)
 
 
 def carries_commands(name: str, message_type: str) -> bool:
@@ -21,16 +23,19 @@ def carries_commands(name: str, message_type: str) -> bool:
 
 def commands_in(batches: Iterable[Batch]) -> list[Command]:
     """The commands of command topics, in receive order. A damaged one is an empty command."""
-    commands = []
-    for topic, times, payloads in batches:
-        for received_ns, payload in zip(times.tolist(), payloads, strict=True):
-            command = parse("", received_ns=received_ns)
-            with suppress(ValueError):
-                if topic.type == topics.STRING:
-                    line = Layout(topic.type, payload).strings["data"]
-                    command = parse(line, received_ns=received_ns)
-                else:
-                    typed = decode(topic.type, payload, Command)
-                    command = parse(typed.line, typed.id, typed.stamp_ns, received_ns)
-            commands.append(command)
+    commands = [
+        _command(topic.type, payload, received_ns)
+        for topic, times, payloads in batches
+        for received_ns, payload in zip(times.tolist(), payloads, strict=True)
+    ]
     return sorted(commands, key=lambda command: command.received_ns)
+
+
+def _command(message_type: str, payload: Payload, received_ns: int) -> Command:
+    try:
+        if message_type == topics.STRING:
+            return parse(Layout(message_type, payload).strings["data"], received_ns=received_ns)
+        return normalised(decode(message_type, payload, Command, received_ns))
+    except ValueError:
+        logger.debug("a command is damaged", exc_info=True)
+        return Command(verb="", received_ns=received_ns)

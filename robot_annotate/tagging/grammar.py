@@ -47,6 +47,14 @@ def parse(line: str, id: str = "", stamp_ns: int = 0, received_ns: int = 0) -> C
     )
 
 
+def normalised(command: Command) -> Command:
+    """A command that another program sent as fields, in the form that `parse` gives.
+
+    Its `verb` may hold a whole line.
+    """
+    return parse(command.line, command.id, command.stamp_ns, command.received_ns)
+
+
 def operands(command: Command) -> tuple[str, str]:
     """A command's label and its free text. Raises AnnotateError if it is not well formed."""
     verb, argument = command.verb, command.argument

@@ -23,7 +23,7 @@ MAX_TAGS = 5000
 MAX_CONTEXT_KEYS = 200
 _OLDEST_STAMP_NS = 60 * SECOND
 _ENDS = ("stop", "discard")
-_ALSO_AFTER_STOP = ("outcome", "confirm", "discard", "note", "paraphrase")
+ALSO_AFTER_STOP = ("outcome", "confirm", "discard", "note", "paraphrase")
 
 
 @dataclass(slots=True)
@@ -40,30 +40,31 @@ class Decision:
 
 
 class Session:
-    """Takes, tags and undo. It does no I/O and reads no clock."""
+    """Takes, tags and undo. It does no I/O and reads no clock.
 
-    def __init__(self, ontology: Ontology, plan: Plan, context: Mapping[str, str]) -> None:
+    `obstacles` gives the reasons why a take should not start now.
+    """
+
+    def __init__(self, ontology: Ontology, plan: Plan, context: Mapping[str, str], obstacles: Callable[[], list[str]] = list) -> None:
         self.ontology = ontology
         self.progress = Progress(plan, ontology)
         self.take: Take | None = None
         """The take being recorded."""
         self.previous: Take | None = None
         self.arms: Sequence[str] = ()
-        self.obstacles: Callable[[], list[str]] = list
-        """Why a take should not start now."""
-        self.endless = False
-        """Whether the take is a whole bag, which no command ends."""
+        """Their names, which change as the robot is discovered."""
+        self._obstacles = obstacles
         self._context: dict[str, str] = {}
         self._defaults = {**context, **plan.context}
         self._task = ""
         self._undoable: deque[Decision] = deque(maxlen=MAX_TAGS)
         self._arrivals: deque[int] = deque(maxlen=MAX_COMMANDS_PER_SECOND)
 
-    def open(self, now_ns: int) -> Take:
+    def open(self, now_ns: int, endless: bool = False) -> Take:
         """Begin a take with no command; a later `start` adopts it."""
         planned = None if self._task else self.progress.current
         context = self._defaults | (planned.context if planned else {}) | self._context
-        self.take = Take(now_ns, context, planned)
+        self.take = Take(now_ns, context, planned, endless)
         self._undoable.clear()
         return self.take
 
@@ -74,18 +75,23 @@ class Session:
             self.progress.count(take)
             self._undoable.clear()
 
-    def handle(self, command: Command) -> Decision:
-        """Carry out a command. Raises AnnotateError, having changed nothing, if it is refused."""
+    def handle(self, command: Command, about: Take | None = None) -> Decision:
+        """Carry out a command. Raises AnnotateError, having changed nothing, if it is refused.
+
+        `about` is the ended take that a delayed command was meant for.
+        """
         verb = command.verb
         if verb not in _ENDS:
             self._refuse_floods(command.received_ns)
         label, text = operands(command)
-        late = self.previous if verb in _ALSO_AFTER_STOP else None
-        done = Decision(command, take=self.take or late)
+        late = self.previous if verb in ALSO_AFTER_STOP else None
+        done = Decision(command, take=about or self.take or late)
         if verb in ("start", "force-start"):
             self._start(done, text)
             return done
         if verb == "undo":
+            if about and not (self._undoable and self._undoable[-1].take is about):
+                raise AnnotateError("nothing to undo")
             return self._undo(done)
         if verb == "set":
             self._set(done, label, text)
@@ -95,7 +101,8 @@ class Session:
             self._end(done, done.take, label, text)
         else:
             self._label(done, done.take, label, text)
-        if done.context is not None or (done.tags and (verb != "stop" or label)):
+        is_plain_stop = verb == "stop" and not label
+        if done.context is not None or (done.tags and not is_plain_stop):
             self._undoable.append(done)
         if done.take and done.take.ended_ns is not None:
             self.progress.count(done.take)
@@ -112,7 +119,7 @@ class Session:
     def _start(self, done: Decision, instruction: str) -> None:
         if self.take and any(tag.verb == "start" for tag in self.take.tags):
             raise AnnotateError("already recording; stop or discard first")
-        if not self.take and done.command.verb == "start" and (obstacles := self.obstacles()):
+        if not self.take and done.command.verb == "start" and (obstacles := self._obstacles()):
             raise AnnotateError(f"{'; '.join(obstacles)}. To record anyway, use force-start")
         take = done.take = self.take or self.open(done.command.received_ns)
         planned = take.planned
@@ -130,7 +137,7 @@ class Session:
             raise AnnotateError("the last episode is already discarded")
         self._add(done, verb, result, reason)
         done.message = "set aside" if verb == "discard" else f"stopped {result}".strip()
-        if not self.endless:
+        if take is self.take and not take.endless:
             self.close(done.command.received_ns)
 
     def _label(self, done: Decision, take: Take, label: str, text: str) -> None:
@@ -167,7 +174,7 @@ class Session:
             label, self._task = self.progress.skip().task, ""
         else:
             raise AnnotateError("not recording; start first")
-        done.message = f"the next take is {label}{self._doubt('task', label)}"
+        done.message = f"the next take is {label}{self._ontology_remark('task', label)}"
 
     def _undo(self, done: Decision) -> Decision:
         if not self._undoable:
@@ -185,14 +192,14 @@ class Session:
     def _add(self, done: Decision, verb: str, label: str = "", text: str = "") -> None:
         command, take = done.command, done.take
         assert take is not None
-        doubt = ""
+        remark = ""
         if verb in (*TIERS, "flag"):
             label = self.ontology.find(verb, label) or label
-            doubt = self._doubt(verb, label)
+            remark = self._ontology_remark(verb, label)
         arm = self._arm(command.arm)
         if arm and self.arms and arm not in self.arms:
-            doubt += f"; kept, but {unknown('arm', arm, self.arms)}"
-        done.message += doubt
+            remark += f"; kept, but {unknown('arm', arm, self.arms)}"
+        done.message += remark
         recent = 0 <= command.received_ns - command.stamp_ns <= _OLDEST_STAMP_NS
         tag = Tag(
             verb=verb,
@@ -200,7 +207,7 @@ class Session:
             label=label,
             text=text,
             arm=arm,
-            known=not doubt,
+            known=not remark,
             id=f"tag/{command.received_ns}/{len(take.tags)}",
             received_ns=command.received_ns,
         )
@@ -210,7 +217,7 @@ class Session:
     def _arm(self, name: str) -> str:
         return next((arm for arm in self.arms if arm.casefold() == name.casefold()), name)
 
-    def _doubt(self, verb: str, label: str) -> str:
+    def _ontology_remark(self, verb: str, label: str) -> str:
         entries = self.ontology.entries(verb)
         if label in entries:
             return ""

@@ -16,9 +16,12 @@ class Take:
     started_ns: int
     context: dict[str, str]
     planned: PlannedTask | None = None
+    endless: bool = False
+    """Whether it is a whole bag, which no command ends."""
     ended_ns: int | None = None
     tags: list[Tag] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
+    """The live events, until the settled ones replace them."""
 
     @property
     def facts(self) -> Facts:
