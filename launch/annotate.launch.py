@@ -1,11 +1,15 @@
 """The suite on a robot."""
 
+import os
+
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, Shutdown
+from launch.actions import DeclareLaunchArgument
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+
+from robot_annotate.nodes.launching import end_launch
 
 PARAMETERS = {
     "config": ("", str, "The config file; with none, everything is found from the graph"),
@@ -22,6 +26,7 @@ def generate_launch_description():
         name: ParameterValue(LaunchConfiguration(name), value_type=kind)
         for name, (_, kind, _) in PARAMETERS.items()
     }
+    values["launcher_pid"] = os.getpid()
     return LaunchDescription(
         [
             *(
@@ -36,7 +41,7 @@ def generate_launch_description():
                 package="robot_annotate",
                 executable="joystick",
                 namespace=LaunchConfiguration("namespace"),
-                parameters=[{"config": values["config"]}],
+                parameters=[{name: values[name] for name in ("config", "launcher_pid")}],
                 output="screen",
                 condition=IfCondition(LaunchConfiguration("joystick")),
             ),
@@ -47,7 +52,7 @@ def generate_launch_description():
                 parameters=[values],
                 output="screen",
                 sigterm_timeout="60",  # a slow disk may need this long to take the last of a take
-                on_exit=Shutdown(),
+                on_exit=end_launch,
             ),
         ]
     )

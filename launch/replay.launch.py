@@ -1,17 +1,23 @@
 """A bag through the live nodes. It takes the arguments of annotate.launch.py too."""
 
+import os
+
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, Shutdown
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
 from launch.substitutions import LaunchConfiguration, ThisLaunchFileDir
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+
+from robot_annotate.nodes.launching import end_launch
 
 
 def generate_launch_description():
     values = {
         "bag": ParameterValue(LaunchConfiguration("bag"), value_type=str),
         "rate": ParameterValue(LaunchConfiguration("rate"), value_type=float),
+        "config": ParameterValue(LaunchConfiguration("config"), value_type=str),
         "wait": 120.0,
+        "launcher_pid": os.getpid(),
     }
     return LaunchDescription(
         [
@@ -30,7 +36,7 @@ def generate_launch_description():
                 namespace=LaunchConfiguration("namespace"),
                 parameters=[values],
                 output="screen",
-                on_exit=Shutdown(),
+                on_exit=end_launch,
             ),
         ]
     )

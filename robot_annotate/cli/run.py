@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from robot_annotate.cli.common import config_option, host_option, say
+from robot_annotate.cli.common import config_option, host_option
 
 
 @click.command(epilog="ROS arguments may follow --ros-args.")
@@ -34,8 +34,11 @@ def command(
     host: str,
 ) -> None:
     """Annotate and record the live graph, until Ctrl-C."""
+    from robot_annotate.nodes.logs import print_progress
     from robot_annotate.nodes.runtime import interrupted, ros_node
 
+    print_progress()
+    # The next import is slow, and Ctrl-C during it should end the node cleanly too.
     stop = interrupted()
     from robot_annotate.nodes.suite import Options, run_suite
 
@@ -43,5 +46,5 @@ def command(
         str(config) if config else None, output, annotate, start, (host, port) if port else None
     )
     with ros_node("robot_annotate", use_sim_time) as node:
-        whole = run_suite(node, options, say, stop)
-    sys.exit(not whole)
+        whole = run_suite(node, options, stop)
+    sys.exit(0 if whole else 1)

@@ -20,7 +20,9 @@ _COMMAND = (sys.executable, "-m", "robot_annotate")
 def demo(sample: Path, headless: bool, output: Path) -> None:
     """Play a simulated recording over DDS, and record and annotate it live."""
     click.echo("The sample is simulated: a good pick and place, then a dropped cube.")
-    run = [*_COMMAND, "run", "--output", str(output), "--use-sim-time", *["--port", "0"] * headless]
+    run = [*_COMMAND, "run", "--output", str(output), "--use-sim-time"]
+    if headless:
+        run += ["--port", "0"]
     with subprocess.Popen(run) as suite:
         try:
             if not headless and sys.stdin.isatty():

@@ -1,7 +1,8 @@
-"""Message classes and definitions from the ROS install, and QoS as bags store it."""
+"""Message classes and definitions from the ROS install."""
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -15,6 +16,8 @@ from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 from robot_annotate.bags.qos import qos_to_yaml
 from robot_annotate.codec.typestore import describe
 from robot_annotate.core.messages import Qos, Topic
+
+logger = logging.getLogger(__name__)
 
 _FIELD_TYPE = re.compile(r"^\s*(\w+/)?([A-Z]\w*)(?:\[[^\]]*\])?\s+\w", re.MULTILINE)
 
@@ -33,11 +36,12 @@ def message_class(message_type: str) -> Any:
             found = getattr(import_module(module), name)
         type(found).__import_type_support__()
     except Exception:
+        logger.debug("cannot load the type %s", message_type, exc_info=True)
         return None
     return found
 
 
-def delivery(publisher: Any) -> Qos:
+def qos_of(publisher: Any) -> Qos:
     """Whether a publisher is reliable, and whether it is latched."""
     qos = publisher.qos_profile
     return Qos(
@@ -46,7 +50,7 @@ def delivery(publisher: Any) -> Qos:
     )
 
 
-def topic_of(name: str, message_type: str, deliveries: Iterable[Qos]) -> Topic:
+def topic_of(name: str, message_type: str, offered: Iterable[Qos]) -> Topic:
     """A live topic, with this machine's definition of its type."""
     known = describe(name, message_type)
     schema = _definition(message_type)
@@ -56,7 +60,7 @@ def topic_of(name: str, message_type: str, deliveries: Iterable[Qos]) -> Topic:
         name,
         message_type,
         schema or known.schema,
-        qos=qos_to_yaml(deliveries),
+        qos=qos_to_yaml(offered),
         type_hash=known.type_hash if same else "",
     )
 
@@ -80,6 +84,7 @@ def _definition(message_type: str) -> str:
                 if inner not in wanted:
                     wanted.append(inner)
     except (OSError, LookupError, ValueError):
+        logger.debug("cannot read the definition of %s", message_type, exc_info=True)
         return ""
     parts = (f"{'=' * 80}\nMSG: {re.sub('/.*/', '/', name)}\n{texts[name]}" for name in wanted[1:])
     return "\n".join((texts[message_type], *parts))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from contextlib import closing
 
 from robot_annotate.core import topics
 from robot_annotate.core.config import Config
@@ -21,21 +22,24 @@ def listen(config: Config, seconds: float) -> Source:
     """The graph as a source. Its topics fill in as its steps are read."""
 
     def steps() -> Iterator[Arrivals]:
-        with ros_node("robot_annotate_listener") as node:
-            graph, keeper = Graph(node, config, everything=True), Timekeeper()
+        with (
+            ros_node("robot_annotate_listener") as node,
+            closing(Graph(node, config, everything=True)) as graph,
+        ):
+            keeper = Timekeeper()
             deadline, heard = time.monotonic() + _DISCOVERY_S, False
             while time.monotonic() < deadline:
                 time.sleep(0.05)
                 graph.poll()
                 keeper.offered = graph.has_clock
-                source.topics.update({name: i.topic for name, i in graph.intakes.items()})
+                source.topics.update({i.topic.name: i.topic for i in graph.intakes})
                 batches, clock = graph.drain()
                 if not heard and any(batch.topic.type in topics.SENSOR_TYPES for batch in batches):
                     deadline, heard = time.monotonic() + seconds, True
                 yield from filter(None, keeper.steps(batches, clock, time.time_ns()))
             source.hints.update(graph.hints)
-            source.problems += graph.problems
-            source.losses.update({name: i.take_counts().lost for name, i in graph.intakes.items()})
+            source.problems += (f"{n} is not recorded: {why}" for n, why in graph.left_out.items())
+            source.losses.update({i.topic.name: i.take_counts().lost for i in graph.intakes})
             if keeper.waiting:
                 source.problems.append("/clock has a publisher but no messages: unpause it")
         if not any(topic.type in topics.SENSOR_TYPES for topic in source.topics.values()):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 import threading
 from collections.abc import Callable
@@ -12,7 +13,10 @@ from typing import Any
 from rcl_interfaces.msg import ParameterDescriptor
 
 from robot_annotate.core.errors import AnnotateError, printable
-from robot_annotate.nodes.runtime import interrupted, ros_node, spinning
+from robot_annotate.nodes.logs import log_to_ros
+from robot_annotate.nodes.runtime import interrupted, ros_node, spinning, stop_with_launcher
+
+logger = logging.getLogger(__name__)
 
 
 def _executable(run: Callable[[Any, threading.Event], bool]) -> Callable[[], int]:
@@ -21,6 +25,9 @@ def _executable(run: Callable[[Any, threading.Event], bool]) -> Callable[[], int
         stop = interrupted()
         try:
             with ros_node("robot_annotate" if run.__name__ == "suite" else run.__name__) as node:
+                log_to_ros(node)
+                if pid := _parameter(node, "launcher_pid", 0, "Stop when this process ends"):
+                    stop_with_launcher(pid, stop)
                 return 0 if run(node, stop) else 1
         except AnnotateError as error:
             print("error:", *map(printable, str(error).splitlines()), sep="\n", file=sys.stderr)
@@ -30,7 +37,7 @@ def _executable(run: Callable[[Any, threading.Event], bool]) -> Callable[[], int
 
 
 def _parameter(node: Any, name: str, default: Any, description: str) -> Any:
-    """Of the default's type, however the command line's YAML read it."""
+    """A parameter's value, converted to the type of its default."""
     described = ParameterDescriptor(description=description, read_only=True, dynamic_typing=True)
     value = node.declare_parameter(name, default, described).value
     if isinstance(default, bool) and not isinstance(value, bool):
@@ -39,16 +46,6 @@ def _parameter(node: Any, name: str, default: Any, description: str) -> Any:
         return type(default)(value)
     except (TypeError, ValueError):
         raise AnnotateError(f"the parameter {name} must be a number, not {value!r}") from None
-
-
-def _logger(node: Any) -> Callable[[str], None]:
-    def say(line: str) -> None:
-        if line.startswith("warning: "):
-            node.get_logger().warning(line.removeprefix("warning: "))
-        else:
-            node.get_logger().info(line)
-
-    return say
 
 
 def _config(node: Any) -> str | None:
@@ -67,7 +64,7 @@ def _run(node: Any, stop: threading.Event, annotate: bool, record: bool) -> bool
         port = _parameter(node, "port", 8765, "The live page's port; 0 for no page")
         page = (host, port) if port else None
         options = Options(options.config, Path(output).expanduser(), annotate, start, page)
-    return run_suite(node, options, _logger(node), stop)
+    return run_suite(node, options, stop)
 
 
 @_executable
@@ -93,7 +90,9 @@ def player(node: Any, stop: threading.Event) -> bool:
     """A bag, onto the graph."""
     from robot_annotate.bags.bag import Bag
     from robot_annotate.nodes.player import Player
+    from robot_annotate.robot.profiles import load_config
 
+    config = load_config(_config(node))
     bag = _parameter(node, "bag", "", "The bag to play")
     rate = _parameter(node, "rate", 1.0, "Times real time")
     loop = _parameter(node, "loop", False, "Begin again at the end")
@@ -102,7 +101,7 @@ def player(node: Any, stop: threading.Event) -> bool:
     if not bag or not rate > 0:
         raise AnnotateError("the player needs the parameter bag, and a rate above 0")
     with spinning(node):
-        playing = Player(node, Bag(Path(bag).expanduser()), include.split(), _logger(node))
+        playing = Player(node, Bag(Path(bag).expanduser()), config, include.split())
         playing.play(rate, loop, wait, stop)
     return True
 
@@ -114,7 +113,7 @@ def joystick(node: Any, stop: threading.Event) -> bool:
     from robot_annotate.nodes.station import Station
     from robot_annotate.robot.profiles import load_config
 
-    station = Station(node, load_config(_config(node)), _logger(node))
+    station = Station(node, load_config(_config(node)), logger.log)
     if _parameter(node, "voice", False, "Load the speech model now, not at the first talk"):
         station.prepare_voice()
     buttons = Joystick(node, station)

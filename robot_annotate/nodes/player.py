@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 import struct
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import repeat
 from operator import itemgetter
 from typing import Any
@@ -16,49 +16,46 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from robot_annotate.bags.bag import Bag
 from robot_annotate.core import topics
-from robot_annotate.core.errors import AnnotateError, unknown
+from robot_annotate.core.config import Config
+from robot_annotate.core.errors import AnnotateError, printable, unknown
 from robot_annotate.core.messages import Topic
 from robot_annotate.core.time import MILLISECOND, SECOND
 from robot_annotate.nodes.graph import CLOCK
 from robot_annotate.nodes.interfaces import message_class
+from robot_annotate.record.playable import playable
 from robot_annotate.record.recorded_topics import matches
-from robot_annotate.robot.names import is_measured
-from robot_annotate.tagging.command_messages import carries_commands
+
+logger = logging.getLogger(__name__)
 
 _LOOK_S = 3.5
 """For the discovery of a live robot."""
 _SETTLED_S = 1.0
 _CLOCK_NS = (2 * MILLISECOND, 10 * MILLISECOND)
 """The least and the most bag time between two /clock messages."""
-_MAY_COMMAND = (topics.JOINT_STATE, topics.WRENCH)
-
-
-def is_safe(topic: Topic) -> bool:
-    """Sensors, TF and the operator's commands; not a leader arm, which a follower would obey."""
-    if topic.type in _MAY_COMMAND:
-        return is_measured(topic.name)
-    return topic.type in topics.READ_TYPES or carries_commands(topic.name, topic.type)
 
 
 class Player:
     """`include` holds patterns of further topics to publish."""
 
     def __init__(
-        self, node: Any, bag: Bag, include: Sequence[str], say: Callable[[str], object]
+        self, node: Any, bag: Bag, config: Config, include: Sequence[str]
     ) -> None:
-        self._node, self._bag, self._say = node, bag, say
+        self._node, self._bag = node, bag
         for pattern in include:
             if not any(matches(name, [pattern]) for name in bag.topics):
                 raise AnnotateError(f"in {bag.path} {unknown('topic', pattern, bag.topics)}")
         present = [t for n, t in bag.topics.items() if bag.counts[n] and n != CLOCK.name]
-        wanted = [t for t in present if is_safe(t) or matches(t.name, include)]
+        safe = playable(bag, config)
+        wanted = [t for t in present if t.name in safe or matches(t.name, include)]
         self._topics = [topic for topic in wanted if message_class(topic.type)]
         for topic in wanted:
             if topic not in self._topics:
-                say(f"warning: {topic.name} is left out: {topic.type} is not installed here")
-        withheld = [t.name for t in present if t not in wanted and not topics.own_name(t.name)]
+                why = f"{topic.name} is left out: {topic.type} is not installed here"
+                logger.warning("%s", printable(why))
+        withheld = [t.name for t in present if t not in wanted and not _is_own(t)]
         if withheld:
-            say(f"not published, in case they move a robot: {', '.join(withheld)}")
+            names = printable(", ".join(withheld))
+            logger.info("not published, in case they move a robot: %s", names)
         if not self._topics:
             raise AnnotateError(f"{bag.path} has no sensor, TF or command messages to publish")
         self._publishers: dict[str, Any] = {}
@@ -68,14 +65,14 @@ class Player:
         """Look for a live robot, wait up to `wait_s` for a subscriber, and play."""
         self._publishers = {topic.name: self._publisher(topic) for topic in (CLOCK, *self._topics)}
         self._await_subscribers(wait_s, stop)
-        self._say(f"playing {(self._bag.end_ns - self._bag.start_ns) / SECOND:.1f} s at {rate:g}x")
+        seconds = (self._bag.end_ns - self._bag.start_ns) / SECOND
+        logger.info("playing %.1f s at %gx", seconds, rate)
         while self._play_once(rate, stop) and loop:
             pass
         for publisher in self._publishers.values():
-            with suppress(AttributeError, NotImplementedError):  # newer than Humble
-                publisher.wait_for_all_acked(Duration(seconds=2))
+            publisher.wait_for_all_acked(Duration(seconds=2))
         for warning in self._bag.warnings:
-            self._say(f"warning: {warning}")
+            logger.warning("%s", printable(warning))
 
     def _refuse_live_robot(self) -> None:
         self._checked = time.monotonic()
@@ -89,22 +86,22 @@ class Player:
             )
 
     def _publisher(self, topic: Topic) -> Any:
-        deliveries = topic.offered_qos
+        offered = topic.offered_qos
         qos = QoSProfile(depth=50 if topic.large else 2000)
-        if deliveries and not any(reliable for reliable, _ in deliveries):
+        if offered and not any(each.reliable for each in offered):
             qos.reliability = ReliabilityPolicy.BEST_EFFORT
         if topics.is_static_tf(topic.name):
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
-        elif any(latched for _, latched in deliveries) and not topics.own_name(topic.name):
-            qos.durability, qos.depth = DurabilityPolicy.TRANSIENT_LOCAL, len(deliveries)
-        own = topics.own_name(topic.name)
+        elif any(each.latched for each in offered) and not _is_own(topic):
+            qos.durability, qos.depth = DurabilityPolicy.TRANSIENT_LOCAL, len(offered)
+        own = topics.own_name(topic.name) if _is_own(topic) else None
         name = own[1:] if own else topic.name
         return self._node.create_publisher(message_class(topic.type), name, qos)
 
     def _await_subscribers(self, wait_s: float, stop: threading.Event) -> None:
-        """Until a sensor is heard, and no new subscriber has come for a moment."""
+        """Wait until a sensor has a subscriber, and no new one has come for a moment."""
         began = changed = time.monotonic()
-        sensors = [self._publishers[t.name] for t in self._topics if not topics.own_name(t.name)]
+        sensors = [self._publishers[t.name] for t in self._topics if not _is_own(t)]
         counts: list[int] = []
         while not stop.wait(0.05):
             now, before = time.monotonic(), counts
@@ -143,3 +140,7 @@ class Player:
                     return False
                 publisher.publish(bytes(payload))
         return reach(bag.end_ns + _CLOCK_NS[0])
+
+
+def _is_own(topic: Topic) -> bool:
+    return topics.is_own(topic.name, topic.type)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import logging
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +14,9 @@ from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
-from robot_annotate.codec.own_messages import decode, encode
+from robot_annotate.codec.own_messages import encode
 from robot_annotate.codec.typestore import own_topic
 from robot_annotate.core import topics
-from robot_annotate.core.annotations import Segment
 from robot_annotate.core.messages import Batch
 from robot_annotate.core.status import Status
 from robot_annotate.nodes import diagnostics
@@ -27,6 +26,8 @@ from robot_annotate.nodes.runtime import spinning
 from robot_annotate.nodes.services import Services
 from robot_annotate.record.live import Live
 from robot_annotate.robot.profiles import load_config, with_topics_renamed
+
+logger = logging.getLogger(__name__)
 
 _PROMPT_EVERY_S = 0.012
 """Between drains, while another node is waiting for events or frames."""
@@ -50,12 +51,12 @@ class Options:
 
 
 def run_suite(
-    node: Any, options: Options, say: Callable[[str], object], stop: threading.Event
+    node: Any, options: Options, stop: threading.Event
 ) -> bool:
     """Run until `stop` is set. Returns whether every episode was written whole."""
     config = with_topics_renamed(load_config(options.config), node.resolve_topic_name)
     with ExitStack() as stack:
-        live = Live(config, options.output, options.annotate, options.start, say)
+        live = Live(config, options.output, options.annotate, options.start)
         suite = _Suite(node, live)
         stack.enter_context(spinning(node))
         if options.page:
@@ -63,17 +64,17 @@ def run_suite(
             from robot_annotate.web.server import serving
 
             link = stack.enter_context(serving(LivePage(live).app, *options.page, next_free=True))
-            say(f"the live page is at {link}")
+            logger.info("the live page is at %s", link)
         stack.callback(suite.close)
+        _reuse_large_blocks()
         # A full collection, now and then, would otherwise walk all that was imported.
         gc.collect()
-        _reuse_large_blocks()
         gc.freeze()
         while not stop.is_set():
             began = time.monotonic()
             suite.tick(began)
             time.sleep(max(began + suite.period_s - time.monotonic(), 0.001))
-    return not (live.recorder and any(each.sink.error for each in live.recorder.ended))
+    return not (live.recorder and live.recorder.failed)
 
 
 class _Suite:
@@ -95,14 +96,10 @@ class _Suite:
         live.listeners.append(self._publish_status)
 
     def tick(self, now: float) -> None:
-        polling = now - self._polled >= _POLL_EVERY_S
-        if polling:
+        if now - self._polled >= _POLL_EVERY_S:
             self._polled = now
             self._poll()
         batches, clock = self._graph.drain()
-        self._graph.drop_large(batches)
-        if self._live.annotator is None:
-            batches = [kept for batch in batches if (kept := _not_our_own(batch)).payloads]
         self._publish(self._live.tick(batches, clock, time.time_ns()))
 
     def close(self) -> None:
@@ -110,10 +107,11 @@ class _Suite:
             self.tick(time.monotonic())
         finally:
             self._publish(self._live.close())
+            self._graph.close()
 
     def _poll(self) -> None:
         graph, live = self._graph, self._live
-        for intake in graph.intakes.values():
+        for intake in graph.intakes:
             if intake.heard and live.recorder and intake.topic.name not in topics.OWN_TYPES:
                 live.recorder.health.count(intake.topic, intake.take_counts())
         if live.annotator:
@@ -121,12 +119,12 @@ class _Suite:
                 self._publishers[name].get_subscription_count()
                 for name in (topics.FRAMES, topics.EVENTS)
             )
-            live.annotator.hurry_frames(frames)
+            live.annotator.hurry_frames(frames > 0)
             self.period_s = _PROMPT_EVERY_S if frames or events else _ANNOTATE_EVERY_S
         if graph.poll():
             live.time.told = self._node.get_parameter("use_sim_time").value
             live.time.offered = graph.has_clock
-            live.see_graph((i.topic for i in graph.intakes.values()), graph.hints, graph.problems)
+            live.see_graph((i.topic for i in graph.intakes), graph.hints, graph.left_out)
 
     def _publisher(self, name: str) -> Any:
         topic = own_topic(name)
@@ -148,18 +146,9 @@ class _Suite:
             self._diagnostics.publish(diagnostics.encode_diagnostics(status, self._node.get_name()))
 
 
-def _not_our_own(batch: Batch) -> Batch:
-    """A recorder alone hears the operator's segments that it published itself."""
-    if batch.topic.name != topics.SEGMENTS:
-        return batch
-    sources = (decode(batch.topic.type, payload, Segment).source for payload in batch.payloads)
-    rows = [row for row, source in enumerate(sources) if source != "operator"]
-    return Batch(batch.topic, batch.received_ns[rows], [batch.payloads[row] for row in rows])
-
-
 def _reuse_large_blocks() -> None:
     """By default glibc gives each freed image back to the kernel, and faults the next one in."""
     trim_threshold, mmap_threshold = -1, -3
-    with suppress(AttributeError):
+    with suppress(AttributeError):  # Only glibc has mallopt.
         ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
         ctypes.CDLL(None).mallopt(trim_threshold, 32 << 20)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import curses
+import logging
 import threading
 import time
 from collections import deque
@@ -24,6 +25,7 @@ _NAMES |= {curses.KEY_UP: "up", curses.KEY_DOWN: "down", curses.KEY_LEFT: "left"
 _NAMES |= {curses.KEY_RIGHT: "right", curses.KEY_BACKSPACE: "backspace", curses.KEY_ENTER: "enter"}
 PLAIN, GOOD, WARN, BAD, TITLE = range(5)
 _STATES = {"recording": BAD, "ready": GOOD, "waiting": WARN, "error": WARN}
+_END_BELLS, _TROUBLE_BELLS, _SILENCE_BELLS = 2, 3, 5
 Line = tuple[str, int]
 
 
@@ -32,21 +34,20 @@ class Terminal:
 
     def __init__(self, node: Any, config: Config, voice: bool) -> None:
         self._said: Line = ("", PLAIN)
-        self._station = Station(node, config, self._say)
+        self._station = Station(node, config, self._notify, self._hear)
         self._keys = Keystrokes(self._station.bindings.keys)
         self._events: deque[Event] = deque(maxlen=5)
         self._typing: tuple[str, int] | None = None
         self._sequence: int | None = None
         self._silent: set[str] = set()
         self._bells = 0
-        self._station.on_status = self._hear
         self._station.subscribe(topics.EVENTS, Event, self._events.append)
         if voice:
             self._station.prepare_voice()
 
     def run(self, screen: curses.window, stop: threading.Event) -> None:
         """Until `stop` is set. The node must be spinning."""
-        with suppress(curses.error):
+        with suppress(curses.error):  # The terminal may have no colours.
             curses.use_default_colors()
             for pair, colour in ((GOOD, 2), (WARN, 3), (BAD, 1), (TITLE, 6)):
                 curses.init_pair(pair, colour, -1)
@@ -54,7 +55,7 @@ class Terminal:
         screen.timeout(25)
         shown, rang = None, 0.0
         while not stop.is_set():
-            with suppress(curses.error):
+            with suppress(curses.error):  # No key was pressed.
                 self._take(screen.get_wch())
             self._station.send(self._keys.tick(time.time_ns()))
             if self._bells and time.monotonic() - rang > 0.18:
@@ -64,17 +65,22 @@ class Terminal:
                 shown = now
                 _draw(screen, now[0])
 
-    def _say(self, text: str) -> None:
-        self._said = text, WARN if text.startswith("warning") else PLAIN
-        self._bells = 3 * text.startswith("warning")
+    def _notify(self, level: int, text: str) -> None:
+        if level >= logging.WARNING:
+            self._said, self._bells = (f"warning: {text}", WARN), _TROUBLE_BELLS
+        else:
+            self._said = text, PLAIN
 
     def _hear(self, status: Status) -> None:
         reply, silent = status.reply, {s.topic for s in status.streams if s.state == "silent"}
         if self._sequence not in (None, reply.sequence) and reply.sequence:
             self._said = f"{reply.line}: {reply.message}", GOOD if reply.accepted else BAD
-            self._bells = 3 if not reply.accepted else 2 if reply.verb in ("stop", "discard") else 1
+            if not reply.accepted:
+                self._bells = _TROUBLE_BELLS
+            else:
+                self._bells = _END_BELLS if reply.verb in ("stop", "discard") else 1
         if silent - self._silent:
-            self._bells = 5
+            self._bells = _SILENCE_BELLS
         self._sequence, self._silent = reply.sequence, silent
 
     def _take(self, key: int | str) -> None:
@@ -119,10 +125,9 @@ def _headline(status: Status | None) -> Line:
         return "NO RECORDER: start one with `robot-annotate run`", WARN
     seconds = (status.stamp_ns - status.started_ns) // SECOND if status.started_ns else None
     clock = "" if seconds is None else f"{seconds // 60}:{seconds % 60:02d}"
-    disk = f"disk {status.disk_minutes_left:.0f} min" * (status.disk_minutes_left >= 0)
-    return "  ".join(filter(None, (status.state.upper(), clock, status.episode, disk))), _STATES[
-        status.state
-    ]
+    disk = f"disk {status.disk_minutes_left:.0f} min" if status.disk_minutes_left >= 0 else ""
+    text = "  ".join(filter(None, (status.state.upper(), clock, status.episode, disk)))
+    return text, _STATES[status.state]
 
 
 def _work(status: Status) -> Iterator[Line]:
@@ -130,13 +135,13 @@ def _work(status: Status) -> Iterator[Line]:
     if status.state == "recording":
         yield f"now      {status.instruction}  {labels}", PLAIN
     for task in (task for task in status.plan if task.current):
-        following = f"  next: {task.next_subtask}" * bool(task.next_subtask)
+        following = f"  next: {task.next_subtask}" if task.next_subtask else ""
         yield (
             f"plan     {task.done}/{task.target} {task.instruction or task.task}{following}",
             PLAIN,
         )
     for take in status.takes[:1]:
-        proposal = f"proposed {take.proposed}: {take.reason}" * bool(take.proposed)
+        proposal = f"proposed {take.proposed}: {take.reason}" if take.proposed else ""
         result = "discarded" if take.discarded else take.outcome or proposal or "no outcome"
         yield f"last     {take.duration_s:.0f} s, {result}", PLAIN
 
@@ -146,8 +151,10 @@ def _draw(screen: curses.window, lines: list[Line]) -> None:
     height, width = screen.getmaxyx()
     row = 0
     for text, colour in lines:
-        style = curses.color_pair(colour) | (curses.A_REVERSE | curses.A_BOLD) * (not row)
-        with suppress(curses.error):
+        style = curses.color_pair(colour) 
+        if row == 0:
+            style |= curses.A_REVERSE | curses.A_BOLD
+        with suppress(curses.error):  # The line is below the window.
             screen.addnstr(min(row, height), 0, printable(text), 2 * width - 1, style)
         row = max(screen.getyx()[0], row) + 1
     screen.refresh()

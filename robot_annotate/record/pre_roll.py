@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterable
 
-from robot_annotate.codec.lead_in import LeadIn
 from robot_annotate.core.messages import Arrivals, Batch, memory_of, within
 from robot_annotate.core.time import NEVER
 from robot_annotate.episode.latched import Latched
@@ -23,7 +23,10 @@ class PreRoll:
         self._size = 0
         self._whole_from_ns = -NEVER
         self._latched = Latched()
-        self._lead_in = LeadIn()
+
+    def hold_last(self, names: Iterable[str]) -> None:
+        """Treat these topics as latched, since their publishers may send only changes."""
+        self._latched.hold_last(names)
 
     def add(self, step: Arrivals) -> None:
         """Take the next step."""
@@ -47,16 +50,16 @@ class PreRoll:
         self._forget(begin_ns)
         if self._steps:
             (batches, until_ns), size = self._steps[0]
-            self._retire(within(batches, -NEVER, begin_ns))
+            self._latched.update(within(batches, -NEVER, begin_ns))
             self._steps[0] = Arrivals(within(batches, begin_ns, NEVER), until_ns), size
         recent = (batch for step, _ in self._steps for batch in step.batches)
-        return self._latched.at(begin_ns) + self._lead_in.batches(), within(recent, begin_ns, NEVER)
+        return self._latched.at(begin_ns), within(recent, begin_ns, NEVER)
 
     def reset(self) -> None:
         """Forget all but the latched messages, after a jump in time."""
         self._forget(NEVER)
         self._latched.drop_intervals()
-        self._lead_in, self._whole_from_ns = LeadIn(), -NEVER
+        self._whole_from_ns = -NEVER
 
     def _forget(self, before_ns: int) -> None:
         while self._steps and self._steps[0][0].until_ns <= before_ns:
@@ -66,8 +69,4 @@ class PreRoll:
         step, size = self._steps.popleft()
         self._size -= size
         self._whole_from_ns = step.until_ns
-        self._retire(step.batches)
-
-    def _retire(self, batches: list[Batch]) -> None:
-        self._latched.update(batches)
-        self._lead_in.update(batches)
+        self._latched.update(step.batches)

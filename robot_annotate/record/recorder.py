@@ -95,6 +95,7 @@ class Recorder:
     def follow(self, config: Config) -> None:
         """Take the arms and the required topics from an effective config."""
         self.session.arms = tuple(config.arms)
+        self._pre_roll.hold_last(recorded_topics.held_commands(config))
         self.health.required = recorded_topics.required(
             replace(config, recording=self._config.recording)
         )

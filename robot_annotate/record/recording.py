@@ -69,12 +69,14 @@ class Recording:
         """Write what belongs to this take, and return what the disk had no room for."""
         if self._sealed:
             return []
+        # A whole bag keeps even the video packets that lead up to its beginning.
+        begin_ns = -NEVER if self.take.endless else self.header.begin_ns
         own = []
         for batch in batches:
             # The pre-roll may reach into the take before, whose events are not this one's.
             is_events = batch.topic.name == topics.EVENTS
-            begin_ns = self.header.labelled_from_ns if is_events else self.header.begin_ns
-            own += within([batch], begin_ns, self.end_ns)
+            from_ns = self.header.labelled_from_ns if is_events else begin_ns
+            own += within([batch], from_ns, self.end_ns)
         return self.sink.offer(own)
 
     def note(self, incidents: Iterable[Incident]) -> None:

@@ -55,34 +55,34 @@ class EpisodeSink:
 
     def write(self, batches: Sequence[Batch]) -> None:
         """Write messages, however far behind the disk is."""
-        if batches:
-            self._submit(partial(self._write, batches), memory_of(batches))
+        small: list[Batch] = []
+        large: list[Batch] = []
+        for batch in batches:
+            (large if self._disk.live and _can_wait(batch) else small).append(batch)
+        if small:
+            self._submit(partial(self._write, small), memory_of(small))
+        # Each is a job of its own, so that signals and commands can get in between.
+        for batch in large:
+            self._submit(partial(self._write, [batch]), batch.size, large=True)
 
     def offer(self, batches: Sequence[Batch]) -> list[Batch]:
         """Write the messages that the disk has room for, and return the others.
 
         A queue takes all of one call's messages or none, so that cameras lose the same instants.
         """
-        disk = self._disk
-        if not disk.live:
-            self.write(batches)
-            return []
-        signals_fit, raw_fits = disk.signals.room > 0, disk.large.room > 0
-        others_fit = disk.large.room > -_HEADROOM_SHARE * disk.large.limit
-        small, large, dropped = [], [], []
+        kept: list[Batch] = []
+        dropped: list[Batch] = []
+        signal_room, large_room = self._disk.signals.room, self._disk.large.room
+        headroom = _HEADROOM_SHARE * self._disk.large.limit
         for batch in batches:
-            topic = batch.topic
-            if topic.name in _NEVER_DROPPED:
-                small.append(batch)
-            elif topic.type in _SIGNAL_TYPES or not batch.large:
-                (small if signals_fit else dropped).append(batch)
+            if not self._disk.live or batch.topic.name in _NEVER_DROPPED:
+                fits = True
+            elif not _can_wait(batch):
+                fits = signal_room > 0
             else:
-                fits = raw_fits if topic.type in _RAW_TYPES else others_fit
-                (large if fits else dropped).append(batch)
-        self.write(small)
-        # Each is a job of its own, so that signals and commands can get in between.
-        for batch in large:
-            self._submit(partial(self._write, [batch]), batch.size, large=True)
+                fits = large_room > (0 if batch.topic.type in _RAW_TYPES else -headroom)
+            (kept if fits else dropped).append(batch)
+        self.write(kept)
         return dropped
 
     def flush(self) -> Future[Path]:
@@ -203,6 +203,12 @@ class EpisodeSink:
         if self._writer is None and self.folder.parent != home:
             home.mkdir(exist_ok=True)
             self.folder = self.folder.rename(home / self.folder.name)
+
+
+def _can_wait(batch: Batch) -> bool:
+    """Whether it goes behind the signals and the annotations on its way to the disk."""
+    name, kind = batch.topic.name, batch.topic.type
+    return batch.large and kind not in _SIGNAL_TYPES and not topics.is_own(name, kind)
 
 
 def timestamp(time_ns: int) -> str:
