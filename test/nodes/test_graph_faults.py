@@ -8,7 +8,7 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS; use scripts/test")
 
 import constructed_streams as streams
-from cell import image, is_run_of, mount, wrench
+from cell import Cell, image, is_run_of, mount, wrench
 from robot_annotate.core.time import MILLISECOND, SECOND
 from support import stored, until
 
@@ -153,7 +153,7 @@ def test_lost_messages_are_counted_and_unknown_is_not_zero(cell):
     assert health["/shared"].lost == -1
 
 
-def test_one_transport_a_camera_and_no_other_large_topic(cell):
+def test_one_transport_a_camera_and_every_other_topic_whatever_its_size(cell):
     def jpeg(stamp, _):
         kind = "sensor_msgs/msg/CompressedImage"
         return streams.message(kind, streams.header(stamp), "jpeg", np.zeros(9, np.uint8))
@@ -165,16 +165,14 @@ def test_one_transport_a_camera_and_no_other_large_topic(cell):
     cell.drive("/camera/image_raw/compressed", jpeg, 10)
     cell.drive("/camera/image_raw/theora", text(5), 10)
     cell.drive("/map", text(100_000), 10)
-    cell.drive("/wanted", text(100_000), 10)
     cell.drive("/secret/a", text(5), 10)
-    suite = cell.run(config="recording: {pre_roll: 0, include: wanted, exclude: /secret/*}")
-    suite.says("/map is not recorded")
-    cell.hears("/camera/image_raw", "/wanted")
+    suite = cell.run(config="recording: {pre_roll: 0, exclude: /secret/*}")
+    cell.hears("/camera/image_raw", "/map")
     cell.send("start")
     camera.flow(5)
     suite.interrupt()
     names = {name for name in stored(cell.episodes()[0].path) if "annotate" not in name}
-    assert names - {"/rosout"} == {"/camera/image_raw", "/wanted"}
+    assert names - {"/rosout"} == {"/camera/image_raw", "/map"}
 
 
 def test_a_type_that_is_not_installed_is_named(cell, tmp_path, monkeypatch):
@@ -182,7 +180,26 @@ def test_a_type_that_is_not_installed_is_named(cell, tmp_path, monkeypatch):
     (tmp_path / "hidden" / "nav_msgs" / "__init__.py").touch()
     cell.publisher("/odom", "nav_msgs/msg/Odometry")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "hidden"), prepend=":")
-    cell.run().says("/odom is not recorded: its type nav_msgs/msg/Odometry is not installed")
+    suite = cell.run()
+    suite.says("/odom is not recorded: its type nav_msgs/msg/Odometry is not installed")
+    cell.send("force-start")
+    suite.interrupt()
+    assert [(i.topic, i.kind) for i in cell.episodes()[0].incidents] == [("/odom", "left_out")]
+
+
+def test_two_types_on_one_topic_are_both_recorded(cell):
+    force = cell.drive("/shared", wrench, 50)
+    # A DDS participant can have only one type for a topic.
+    other = cell.enter_context(Cell(cell.folder, cell.node.context.get_domain_id()))
+    texts = other.drive("/shared", lambda _, n: streams.message("std_msgs/msg/String", str(n)), 50)
+    suite = cell.run()
+    until(lambda: all(driver.publisher.get_subscription_count() for driver in (force, texts)))
+    cell.send("force-start")
+    texts.flow(50)
+    suite.interrupt()
+    recorded = stored(cell.episodes()[0].path)["/shared"]
+    for driver in (force, texts):
+        assert is_run_of([payload for payload in recorded if payload in driver.sent], driver.sent)
 
 
 def test_a_failing_plug_in_is_reported_and_recording_goes_on(cell, tmp_path, monkeypatch):

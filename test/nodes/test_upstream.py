@@ -1,6 +1,7 @@
 """Against ROS's own tools, wherever they are installed."""
 
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS; use scripts/test")
 
 from cell import wrench
+from robot_annotate.episode.marker import NAME
 from support import SAMPLE, stored, until
 
 
@@ -39,6 +41,22 @@ def test_annotate_launch(cell):
     assert "finished cleanly" in suite.interrupt()
     (episode,) = cell.episodes()
     assert (episode.context["scene"], episode.ending.reason) == ("lab", "shutdown")
+
+
+@launch
+def test_a_launch_fails_if_its_node_does(cell):
+    assert "absent.yaml" in launched(cell, "annotate.launch.py", "config:=absent.yaml").ends(1)
+
+
+@launch
+def test_terminating_the_launcher_alone_ends_the_take(cell):
+    cell.drive("/wrench", wrench, 100)
+    launcher = launched(cell, "annotate.launch.py")
+    cell.hears("/wrench")
+    cell.send("start")
+    launcher.send_signal(signal.SIGTERM)
+    until(lambda: not list(cell.output.glob(f"*/{NAME}")))
+    assert cell.episodes()[0].ending.reason == "shutdown"
 
 
 @launch

@@ -25,7 +25,8 @@ class Operator:
     """Gives one command a second."""
 
     def __init__(self, plan=None):
-        self.session = Session(ONTOLOGY, plan or Plan(), {})
+        self.obstacles = []
+        self.session = Session(ONTOLOGY, plan or Plan(), {}, lambda: self.obstacles)
         self.session.arms = ("left", "right")
         self.seconds = 0
 
@@ -148,7 +149,7 @@ def test_a_plan_supplies_labels_and_moves_on_at_its_target():
 
 def test_start_is_refused_by_name_unless_forced():
     send = Operator()
-    send.session.obstacles = lambda: ["/camera is silent"]
+    send.obstacles.append("/camera is silent")
     with pytest.raises(AnnotateError, match="/camera is silent"):
         send("start")
     assert send("force-start").take
