@@ -184,8 +184,8 @@ def picture(height: int, width: int, seed: int) -> np.ndarray:
     return (shade + np.random.default_rng(seed).integers(0, 16, shade.shape)).astype(np.uint8)
 
 
-def camera_streams(name: str, seed: int) -> list[Stream]:
-    height, width, frame = 480, 640, header(f"{name}_optical_frame")
+def camera_streams(name: str, seed: int, height: int = 480, width: int = 640) -> list[Stream]:
+    frame = header(f"{name}_optical_frame")
     pixels = picture(height, width, seed).ravel()
     image = message("sensor_msgs/Image", frame, height, width, "rgb8", 0, 3 * width, pixels)
     return [

@@ -1,20 +1,24 @@
-"""Kills and a soak, on real processes under the signals load; and the memory of a long replay.
+"""Kills, a soak and heavy cameras, on real processes; and the memory of a long replay.
 
     scripts/env scripts/isolated python bench/robustness.py [MEASURE...]
 
-kills   SIGKILL at random moments of a take; the next start recovers, and each episode is checked
-soak    back-to-back episodes: messages lost inside them, and the growth of resident memory
-memory  peak resident memory of `replay`, on 1 GB and 10 GB of the cell load; needs 22 GB in TMPDIR
+kills      SIGKILL at random moments of a take under the signals load; then each episode is checked
+soak       back-to-back episodes: messages lost inside them, and the growth of resident memory
+cameras    one take of four raw 1080p cameras and the signals; needs 0.75 GB a second in TMPDIR
+slow_disk  the same, with writes held to half of the data's rate
+memory     peak resident memory of `replay`, on 1 GB and 10 GB of the cell load; needs 22 GB
 
-The publisher has Fast DDS's default settings, as a robot's driver does.
+For kills and soak the publisher has Fast DDS's default settings, as a robot's driver does. With
+cameras, every process has the profile that ships. For a short run, use
+--kills 5 --minutes 1 --episodes 10 --seconds 3.
 """
 
 import argparse
-import json
 import os
 import random
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -30,7 +34,7 @@ from mcap.reader import make_reader
 from rclpy.signals import SignalHandlerOptions
 
 from baseline import message_class
-from loads import SECOND, Stream, streams_by_process, streams_of, write_bag
+from loads import SECOND, Stream, camera_streams, signal_streams, streams_by_process, streams_of, write_bag
 from publish import keep_dds_local, publishing
 from robot_annotate import find_episodes, open_episode
 from robot_annotate.core.resources import DDS_PROFILE
@@ -38,6 +42,8 @@ from side_by_side import Row, at_most, measures_parser, run_in_scratch_folders
 from trial import running
 
 ONE_GIGABYTE_SECONDS = 15.2
+BEFORE_START_SECONDS = 5  # long enough to fill the pre-roll
+EDGE_NS = SECOND // 2  # a message stamped this near the end of a take may arrive after it
 
 
 class Operator:
@@ -82,18 +88,24 @@ def graph() -> Iterator[Operator]:
         rclpy.shutdown()
 
 
-def missing_and_last(folder: Path, streams: list[Stream]) -> tuple[int, int]:
-    """How many messages are missing inside an episode, and its last stamp, read by `mcap`."""
-    stamps: dict[str, list[int]] = {stream.topic: [] for stream in streams}
+def stored_stamps(folder: Path, streams: list[Stream]) -> dict[str, set[int]]:
+    """Each stream's stamps in an episode, as the `mcap` library reads them."""
+    stamps: dict[str, set[int]] = {stream.topic: set() for stream in streams}
     by_topic = {stream.topic: stream for stream in streams}
     for path in folder.glob("*.mcap"):
         with path.open("rb") as file:
-            for _, channel, message in make_reader(file, True).iter_messages(list(by_topic)):
-                stamps[channel.topic].append(by_topic[channel.topic].stamp_of(message.data))
-    steps = (np.diff(stamps[s.topic]) * s.rate_hz / SECOND for s in streams)
-    return sum(int(np.abs(np.round(step) - 1).sum()) for step in steps), min(
-        own[-1] for own in stamps.values()
-    )
+            reader = make_reader(file, validate_crcs=True)
+            for _, channel, message in reader.iter_messages(list(by_topic)):
+                stamps[channel.topic].add(by_topic[channel.topic].stamp_of(message.data))
+    return stamps
+
+
+def missing_and_last(folder: Path, streams: list[Stream]) -> tuple[int, int]:
+    """How many messages are missing inside an episode, and the stamp up to which it has all."""
+    stamps = stored_stamps(folder, streams)
+    steps = (np.diff(sorted(stamps[s.topic])) * s.rate_hz / SECOND for s in streams)
+    missing = sum(int(np.abs(np.round(step) - 1).sum()) for step in steps)
+    return missing, min(map(max, stamps.values()))
 
 
 def kills(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
@@ -164,6 +176,64 @@ def soak(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
     )
 
 
+def cameras(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
+    return heavy_take(folder, args, disk_share=None)
+
+
+def slow_disk(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
+    return heavy_take(folder, args, disk_share=0.5)
+
+
+def heavy_take(folder: Path, args: argparse.Namespace, disk_share: float | None) -> Iterator[Row]:
+    """`disk_share` is the disk's speed as a share of the data's rate; None for the real disk."""
+    width = args.height * 16 // 9
+    groups = [signal_streams(1)]
+    groups += [camera_streams(f"cam{n}", n, args.height, width) for n in range(args.cameras)]
+    streams = [stream for group in groups for stream in group]
+    command = ["robot-annotate", "run", "-o", str(folder / "episodes")]
+    if disk_share:
+        speed = disk_share * sum(s.rate_hz * s.payloads.shape[1] for s in streams)
+        command[:1] = [sys.executable, str(Path(__file__).with_name("slow_disk.py")), str(speed)]
+    seconds = BEFORE_START_SECONDS + args.seconds + 2
+    with (
+        patch.dict(os.environ, FASTRTPS_DEFAULT_PROFILES_FILE=str(DDS_PROFILE)),
+        publishing(groups) as publishers,
+        running(command, folder / "log") as process,
+        graph() as operator,
+    ):
+        start_ns = publishers.start(seconds)
+        time.sleep(BEFORE_START_SECONDS)
+        assert operator.send("force-start")
+        time.sleep(args.seconds)
+        assert operator.send("stop")
+        behind_seconds = publishers.wait().behind_seconds
+        peak = peak_resident_bytes(process)
+
+    (episode,) = map(open_episode, find_episodes(folder / "episodes"))
+    window = range(episode.header.begin_ns, episode.ending.end_ns - EDGE_NS)
+    sent = {s.topic: {t for t in s.stamps(start_ns, seconds) if t in window} for s in streams}
+    kept = stored_stamps(episode.path, streams)
+    missing = {topic: len(stamps - kept[topic]) for topic, stamps in sent.items()}
+    counted = {health.topic: max(health.lost, 0) + health.overflow for health in episode.streams}
+    images = [stream.topic for stream in streams if stream.is_large]
+    lost_images = sum(missing[topic] for topic in images)
+    case = f"{args.cameras} x {args.height}p" + (", slow disk" if disk_share else "")
+    yield at_most(f"{case}: how late the publishers ran", behind_seconds, 0.2, " s")
+    yield at_most(f"{case}: signal messages lost", sum(missing.values()) - lost_images, 0)
+    if disk_share:
+        uncounted = sum(max(missing[topic] - counted[topic], 0) for topic in images)
+        yield at_most(f"{case}: of {lost_images} lost images, those not counted", uncounted, 0)
+    else:
+        total = sum(len(sent[topic]) for topic in images)
+        yield at_most(f"{case}: images lost, of {total}", lost_images, 0)
+    yield at_most(f"{case}: peak resident memory", peak / 1e9, 1.5, " GB")
+
+
+def peak_resident_bytes(process: psutil.Process) -> int:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+
 def memory(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
     peaks = []
     for gigabytes in (1, 10):
@@ -178,13 +248,13 @@ def memory(folder: Path, args: argparse.Namespace) -> Iterator[Row]:
                 time.sleep(0.02)
             peaks.append(peak / 1e6)
     yield at_most(
-        f"replay's peak memory, 10 GB / 1 GB {json.dumps([round(p) for p in peaks])} MB",
+        f"replay's peak memory, 10 GB / 1 GB {[round(peak) for peak in peaks]} MB",
         peaks[1] / peaks[0],
         1.25,
     )
 
 
-MEASURES = {"kills": kills, "soak": soak, "memory": memory}
+MEASURES = {each.__name__: each for each in (kills, soak, cameras, slow_disk, memory)}
 
 
 def main() -> None:
@@ -192,6 +262,9 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--minutes", type=float, default=30, help="of the soak")
     parser.add_argument("--episodes", type=int, default=200, help="of the soak")
+    parser.add_argument("--seconds", type=float, default=15, help="of the take with cameras")
+    parser.add_argument("--cameras", type=int, default=4)
+    parser.add_argument("--height", type=int, default=1080, help="of their pictures")
     args = parser.parse_args()
     keep_dds_local()
     os.environ["ROS_DOMAIN_ID"] = "101"
