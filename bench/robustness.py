@@ -34,7 +34,15 @@ from mcap.reader import make_reader
 from rclpy.signals import SignalHandlerOptions
 
 from baseline import message_class
-from loads import SECOND, Stream, camera_streams, signal_streams, streams_by_process, streams_of, write_bag
+from loads import (
+    SECOND,
+    Stream,
+    camera_streams,
+    signal_streams,
+    streams_by_process,
+    streams_of,
+    write_bag,
+)
 from publish import keep_dds_local, publishing
 from robot_annotate import find_episodes, open_episode
 from robot_annotate.core.resources import DDS_PROFILE

@@ -24,7 +24,9 @@ from robot_annotate.cli.common import config_option
     show_default=True,
     help="Seconds to wait for a subscriber.",
 )
-def command(bag: Path, config: Path | None, rate: float, loop: bool, include: tuple[str, ...], wait: float) -> None:
+def command(
+    bag: Path, config: Path | None, rate: float, loop: bool, include: tuple[str, ...], wait: float
+) -> None:
     """Put a bag on the graph with /clock, for the live nodes.
 
     Only the sensors that the config names or that are found in the bag, TF, the URDF and the

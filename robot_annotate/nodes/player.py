@@ -37,9 +37,7 @@ _CLOCK_NS = (2 * MILLISECOND, 10 * MILLISECOND)
 class Player:
     """`include` holds patterns of further topics to publish."""
 
-    def __init__(
-        self, node: Any, bag: Bag, config: Config, include: Sequence[str]
-    ) -> None:
+    def __init__(self, node: Any, bag: Bag, config: Config, include: Sequence[str]) -> None:
         self._node, self._bag = node, bag
         for pattern in include:
             if not any(matches(name, [pattern]) for name in bag.topics):

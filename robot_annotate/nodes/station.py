@@ -37,7 +37,13 @@ class Station:
     `notify` gets a logging level and what the operator should know, from any thread.
     """
 
-    def __init__(self, node: Any, config: Config, notify: Callable[[int, str], object], on_status: Callable[[Status], object] = lambda _: None) -> None:
+    def __init__(
+        self,
+        node: Any,
+        config: Config,
+        notify: Callable[[int, str], object],
+        on_status: Callable[[Status], object] = lambda _: None,
+    ) -> None:
         self.bindings: Bindings = load_bindings(config.bindings)
         self._node, self._notify, self._on_status = node, notify, on_status
         self._ontology = load_ontology(config.ontology)

@@ -50,9 +50,7 @@ class Options:
     """Where the live page listens."""
 
 
-def run_suite(
-    node: Any, options: Options, stop: threading.Event
-) -> bool:
+def run_suite(node: Any, options: Options, stop: threading.Event) -> bool:
     """Run until `stop` is set. Returns whether every episode was written whole."""
     config = with_topics_renamed(load_config(options.config), node.resolve_topic_name)
     with ExitStack() as stack:

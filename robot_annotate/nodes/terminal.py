@@ -151,7 +151,7 @@ def _draw(screen: curses.window, lines: list[Line]) -> None:
     height, width = screen.getmaxyx()
     row = 0
     for text, colour in lines:
-        style = curses.color_pair(colour) 
+        style = curses.color_pair(colour)
         if row == 0:
             style |= curses.A_REVERSE | curses.A_BOLD
         with suppress(curses.error):  # The line is below the window.

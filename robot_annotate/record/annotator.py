@@ -193,10 +193,14 @@ class Annotator:
             batches += encode_document(topics.MODEL, self._models, time_ns)
         batches += encode_batch(topics.EVENTS, found.events)
         batches += encode_batch(topics.SEGMENTS, self._follow_segments(found.segments, until_ns))
-        incidents = self._incidents.update(found.incidents + self._fault_reports(until_ns), until_ns)
+        incidents = self._incidents.update(
+            found.incidents + self._fault_reports(until_ns), until_ns
+        )
         batches += encode_batch(topics.INCIDENTS, incidents)
         self._until_ns = until_ns
-        return Derived(until_ns, batches, found.events, found.setups[-1][1] if found.setups else None)
+        return Derived(
+            until_ns, batches, found.events, found.setups[-1][1] if found.setups else None
+        )
 
     def _follow_segments(self, segments: list[Segment], until_ns: int) -> list[Segment]:
         """The segments to send on. Those that a failed pipeline left open are closed here."""

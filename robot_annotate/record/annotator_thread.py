@@ -128,7 +128,7 @@ class AnnotatorThread:
         return self._problems
 
     def hindsight(self, begin_ns: int, end_ns: int) -> Callable[[], Settled]:
-        """The work that settles a take. It first waits for the annotator to reach the take's end."""
+        """The work that settles a take. It first waits for the annotator to get there."""
         answer = Future[Callable[[], Settled]]()
 
         def ask(annotator: Annotator) -> None:

@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 from robot_annotate.codec import effector_types
 from robot_annotate.core import topics
 from robot_annotate.core.config import Config
-from robot_annotate.robot.config_mistakes import named_topics
 from robot_annotate.robot.cameras import camera_of, one_transport_each
+from robot_annotate.robot.config_mistakes import named_topics
 from robot_annotate.robot.inventory import is_description
 
 _READ_TYPES = (

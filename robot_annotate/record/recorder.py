@@ -165,7 +165,9 @@ class Recorder:
         header = recording.header
         self._previous_end_ns = end_ns = end_ns or self._now_ns
         recording.note(replace(each, received_ns=end_ns - 1) for each in self.health.lasting)
-        ending = Ending(end_ns=end_ns, reason=reason, streams=self.health.report(recording.counters))
+        ending = Ending(
+            end_ns=end_ns, reason=reason, streams=self.health.report(recording.counters)
+        )
         written, settling = recording.sink.flush(), None
         if self._is_annotated:
             begin_ns = header.labelled_from_ns
@@ -246,7 +248,7 @@ class Recorder:
             self._annotator.forget_before(needed_ns)
 
     def _obey_or_hold(self, command: Command) -> None:
-        """`confirm` waits for the settled outcome, and later commands on its take wait behind it."""
+        """`confirm` waits for the settled outcome, and later commands on its take wait too."""
         last = self.ended[-1] if self.ended and not self.current else None
         if last and last.is_settling:
             follows_confirm = last.held and command.verb in (*ALSO_AFTER_STOP, "undo")

@@ -45,7 +45,13 @@ class Session:
     `obstacles` gives the reasons why a take should not start now.
     """
 
-    def __init__(self, ontology: Ontology, plan: Plan, context: Mapping[str, str], obstacles: Callable[[], list[str]] = list) -> None:
+    def __init__(
+        self,
+        ontology: Ontology,
+        plan: Plan,
+        context: Mapping[str, str],
+        obstacles: Callable[[], list[str]] = list,
+    ) -> None:
         self.ontology = ontology
         self.progress = Progress(plan, ontology)
         self.take: Take | None = None

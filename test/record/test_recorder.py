@@ -261,7 +261,9 @@ def test_a_take_that_cannot_be_settled_says_so_and_claims_nothing(tmp_path, monk
     assert [incident.kind for incident in episode.incidents] == ["fault"]
 
 
-@pytest.mark.parametrize(("lines", "discarded"), [(["discard"], True), (["discard", "undo"], False)])
+@pytest.mark.parametrize(
+    ("lines", "discarded"), [(["discard"], True), (["discard", "undo"], False)]
+)
 def test_a_late_discard_counts_though_images_are_still_queued(tmp_path, lines, discarded):
     bench = Bench(tmp_path, [WRENCHES, images("/camera", 100_000)])
     with bench.stalled():
