@@ -37,6 +37,7 @@ from robot_annotate.episode.reader import Episode
 from robot_annotate.episode.records import read_header
 from robot_annotate.episode.settle import initial_models
 from robot_annotate.record.annotator import Annotator
+from robot_annotate.record.derived import joined
 from robot_annotate.record.disk import Disk
 from robot_annotate.record.recorder import Recorder
 from robot_annotate.record.recording import Recording
@@ -48,7 +49,7 @@ from robot_annotate.tagging.command_messages import carries_commands, commands_i
 _NAMESPACE = uuid.UUID("6f0c6f52-5a0e-4c59-9d0b-0b6a1f0f7c11")
 _STALE_S = 60
 _OVERLAYS = f"{topics.PREFIX}overlays/"
-_RECORDERS_INCIDENTS = ("lost", "overflow")
+_RECORDERS_INCIDENTS = ("lost", "overflow", "left_out")
 """Only the live recorder could know of these."""
 
 
@@ -147,8 +148,16 @@ class _Run:
         plan = load_plan(None if parent else config.plan)
         self._resume = initial_models(parent, config) if parent else {}
         self._annotator = Annotator(config, self._resume)
-        self._recorder = Recorder(config, ontology, plan, Disk(scratch, 0, live=False), self._name)
-        self._recorder.on_open = lambda recording: self._sinks.append(recording.sink)
+        self._recorder = Recorder(
+            config,
+            ontology,
+            plan,
+            Disk(scratch, config.recording, live=False),
+            self._name,
+            self._annotator,
+            self._with_damage,
+            on_open=lambda recording: self._sinks.append(recording.sink),
+        )
 
     def play(self, progress: Callable[[float], object]) -> list[Path]:
         bag, recorder = self._bag, self._recorder
@@ -163,13 +172,11 @@ class _Run:
                 self._begin_whole(keep_tags=not commands)
             self._feed(bag.steps(raw), commands[::-1], progress)
         finally:
-            recorder.end(self._parent.ending.reason if self._parent else "end of input")
-            recorder.settle()
-            recorder.disk.close()
-        self.warnings += self._annotator.problems()
+            recorder.close(self._parent.ending.reason if self._parent else "end of input")
+        self.warnings += map(str, self._annotator.problems())
         self.warnings += (
             f"the command {reply.line!r} was refused: {reply.message}"
-            for reply in recorder.replies
+            for reply in recorder.take_replies()
             if not reply.accepted
         )
         for sink in self._sinks:
@@ -202,12 +209,11 @@ class _Run:
             if self._sinks and self._sinks[-1].error:
                 return
         last = Arrivals([], max(until_ns, bag.end_ns, self._parent.end_ns if self._parent else 0))
-        recorder.step(last, annotator.step(last) + annotator.finish(), commands[::-1])
+        recorder.step(last, joined([annotator.step(last), annotator.finish()]), commands[::-1])
 
     def _begin_whole(self, keep_tags: bool) -> None:
         """A bag with no `start` is one episode; an episode keeps what people said about it."""
-        self._recorder.session.endless = True
-        recording: Recording = self._recorder.begin(self._bag.start_ns)
+        recording: Recording = self._recorder.begin(self._bag.start_ns, endless=True)
         kept: list[Batch] = []
         tags: list[Tag] = []
         if parent := self._parent:
