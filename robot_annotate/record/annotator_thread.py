@@ -83,6 +83,7 @@ class AnnotatorThread:
 
     def step(self, step: Arrivals) -> None:
         """Queue a step. It is skipped if the queue is full."""
+        self._behind = self._queued_bytes > 0
         full = self._queued_bytes > MAX_QUEUED_BYTES
         if full or self._skipping:
             skipped = Arrivals(describes_robot(step.batches), step.until_ns)
@@ -105,7 +106,6 @@ class AnnotatorThread:
         """
         with self._changed:
             self._changed.wait_for(lambda: not self._jobs, 0 if self._behind else wait_s)
-            self._behind = bool(self._jobs)
             self._watch()
             results, self._results = self._results, []
         return results

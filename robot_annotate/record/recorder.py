@@ -81,7 +81,9 @@ class Recorder:
         self._left_out: Mapping[str, str] = {}
         self._is_annotated = annotator is not None
         self._failed_earlier = False
-        self._now_ns = self._forgotten_ns = 0
+        self._incidents: list[Incident] = []
+        """Those that the next step must pass on."""
+        self._now_ns = self._step_until_ns = self._forgotten_ns = 0
         self._first_ns: int | None = None
         self._previous_end_ns = 0
         self._is_excluded = cache(partial(recorded_topics.matches, patterns=options.exclude))
@@ -132,7 +134,9 @@ class Recorder:
         if derived.config:
             self._is_annotated = True
             self.follow(derived.config)
-        incidents = encode_batch(topics.INCIDENTS, self.health.update(raw))
+        self._step_until_ns = raw.until_ns
+        incidents = encode_batch(topics.INCIDENTS, self._incidents + self.health.update(raw))
+        self._incidents = []
         kept = [batch for batch in raw.batches if not self._is_excluded(batch.topic.name)]
         whole = Arrivals(kept + derived.batches + incidents, raw.until_ns)
         if start_ns is not None and not self.current:
@@ -197,6 +201,7 @@ class Recorder:
         self._end_for_good("clock")
         self._pre_roll.reset()
         self._recent_events.clear()
+        self._incidents = []
         self.health.reset()
         self._first_ns, self._previous_end_ns, self._forgotten_ns = None, 0, 0
 
@@ -233,8 +238,12 @@ class Recorder:
             self._write(recording, piece.batches)
 
     def _write(self, recording: Recording, batches: list[Batch]) -> None:
-        for dropped in recording.write(batches):
-            self.health.count(dropped.topic, Counters(overflow=len(dropped.payloads)))
+        dropped = recording.write(batches)
+        for batch in dropped:
+            self.health.count(batch.topic, Counters(overflow=len(batch.payloads)))
+        if dropped:
+            # Counted at once, since the take may end before the next step.
+            self._incidents += self.health.update(Arrivals([], self._step_until_ns))
 
     def _forget(self) -> None:
         """Let go of the annotations that no take can need any more."""

@@ -16,7 +16,7 @@ def plug_in(tmp_path, monkeypatch):
         (info / "entry_points.txt").write_text(f"[robot_annotate.detectors]\n{name} = {name}:Own\n")
         (folder / f"{name}.py").write_text(
             "import threading\nfrom robot_annotate import Detector\n"
-            "trigger = threading.Event()\n"
+            "trigger, entered = threading.Event(), threading.Event()\n"
             "class Own(Detector):\n    def update(self, step):\n"
             f"{textwrap.indent(body, ' ' * 8)}\n        return []\n"
         )

@@ -47,6 +47,10 @@ class Loop:
     def wait(self, condition):
         return until(lambda: self.tick() or condition())
 
+    def catch_up(self):
+        """Wait for the annotator, whose watch for hung plug-ins runs as results are collected."""
+        until(lambda: self.live._collect(0) or self.live.annotator.idle)
+
     def send(self, line):
         key = str(len(self.statuses))
         self.live.submit(parse(line, key))
@@ -100,21 +104,26 @@ def test_live_takes_are_settled_as_their_replay_is(tmp_path, sample_episodes, ap
 
 @pytest.mark.parametrize("hang", ["threading.Event().wait()", "while True: pass"])
 def test_a_plug_in_that_hangs_holds_nothing_up_and_is_turned_off(tmp_path, plug_in, hang):
-    stuck = plug_in("stuck", f"if trigger.is_set():\n    {hang}")
+    stuck = plug_in("stuck", f"if trigger.is_set():\n    entered.set()\n    {hang}")
     loop = Loop(tmp_path / "out", hung_after_s=1000)
     loop.run_to(1)
-    loop.wait(lambda: loop.live.annotator.idle)
+    loop.catch_up()
     loop.send("start")
     stuck.trigger.set()
-    loop.run_to(2)
+    loop.run_to(1.2)
+    until(stuck.entered.is_set)
+    loop.run_to(1.5)
     assert loop.send("note still here").accepted and not loop.live.annotator.idle
     threads = [thread for thread in threading.enumerate() if thread.name == "annotator"]
     loop.live.annotator._busy_s = 1000
-    loop.wait(lambda: loop.live.annotator.idle)
+    loop.catch_up()
     loop.send("stop")
     loop.run_to(4)
     loop.send("start")
     loop.run_to(6)
+    for second in (6.5, 7):
+        loop.catch_up()
+        loop.run_to(second)
     assert any("the stuck plug-in failed" in problem for problem in loop.live.status.problems)
     for episode in (episodes := loop.episodes()):
         assert has_every_wrench(episode) and faults(episode) == ["the stuck plug-in"]
@@ -129,7 +138,7 @@ def test_a_detector_that_raises_is_named_until_it_works_again(tmp_path, plug_in)
     loop = Loop(tmp_path / "out")
     for second in (1, 3, 5, 7):
         loop.run_to(second)
-        loop.wait(lambda: loop.live.annotator.idle)
+        loop.catch_up()
         if second == 5:
             faulty.trigger.set()
         loop.send("start")
@@ -162,7 +171,7 @@ def test_an_annotator_that_falls_behind_skips_and_the_take_is_settled_from_the_d
     loop = Loop(tmp_path / "out", hung_after_s=1000, start=True)
     loop.run_to(3)
     slow.trigger.set()
-    loop.wait(lambda: loop.live.annotator.idle)
+    loop.catch_up()
     loop.run_to(5)
     (episode,) = loop.episodes()
     assert has_every_wrench(episode) and set(faults(episode)) == {"the annotator"}
