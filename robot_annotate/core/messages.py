@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -10,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 from msgspec import Struct
-from msgspec.structs import force_setattr
 
 from robot_annotate.core import topics
 
@@ -35,16 +33,9 @@ class Topic(Struct, frozen=True):
     schema: str = ""
     """The definition, with its dependencies; empty where it is unknown."""
     schema_encoding: str = "ros2msg"
-    qos: str = ""
-    """The publishers' QoS profiles, as rosbag2 writes them."""
     type_hash: str = ""
     offered_qos: tuple[Qos, ...] = ()
     """One entry for each publisher; empty where they are unknown."""
-
-    def __post_init__(self) -> None:
-        if self.qos and not self.offered_qos:
-            pairs = re.findall(r"reliability: (\d)\s+durability: (\d)", self.qos)
-            force_setattr(self, "offered_qos", tuple(Qos(r != "2", d == "1") for r, d in pairs))
 
     @property
     def latched(self) -> bool:

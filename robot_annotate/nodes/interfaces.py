@@ -13,7 +13,6 @@ from typing import Any
 from ament_index_python.packages import get_package_share_directory
 from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
 
-from robot_annotate.bags.qos import qos_to_yaml
 from robot_annotate.codec.typestore import describe
 from robot_annotate.core.messages import Qos, Topic
 
@@ -60,7 +59,7 @@ def topic_of(name: str, message_type: str, offered: Iterable[Qos]) -> Topic:
         name,
         message_type,
         schema or known.schema,
-        qos=qos_to_yaml(offered),
+        offered_qos=tuple(offered),
         type_hash=known.type_hash if same else "",
     )
 

@@ -10,6 +10,7 @@ from robot_annotate.core import topics
 from robot_annotate.core.config import Config
 from robot_annotate.core.errors import AnnotateError
 from robot_annotate.core.messages import Arrivals
+from robot_annotate.core.problems import Problem
 from robot_annotate.nodes.graph import Graph
 from robot_annotate.nodes.runtime import ros_node
 from robot_annotate.record.timekeeper import Timekeeper
@@ -38,10 +39,14 @@ def listen(config: Config, seconds: float) -> Source:
                     deadline, heard = time.monotonic() + seconds, True
                 yield from filter(None, keeper.steps(batches, clock, time.time_ns()))
             source.hints.update(graph.hints)
-            source.problems += (f"{n} is not recorded: {why}" for n, why in graph.left_out.items())
+            source.problems += (
+                Problem(f"{name} is not recorded", why) for name, why in graph.left_out.items()
+            )
             source.losses.update({i.topic.name: i.take_counts().lost for i in graph.intakes})
             if keeper.waiting:
-                source.problems.append("/clock has a publisher but no messages: unpause it")
+                source.problems.append(
+                    Problem("/clock has a publisher but no messages", "unpause it")
+                )
         if not any(topic.type in topics.SENSOR_TYPES for topic in source.topics.values()):
             raise AnnotateError(
                 "no camera, LiDAR, joint, wrench or TF topic is on the graph: start the robot's "
