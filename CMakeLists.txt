@@ -12,11 +12,11 @@ file(GLOB interfaces RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS msg/*.ms
 rosidl_generate_interfaces(${PROJECT_NAME} ${interfaces}
   DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 
-# CMake refuses to export numpy's include folder from a virtual environment inside this tree.
+# CMake refuses to export include folders inside this tree, where .venv/ keeps numpy and maybe Python.
 set(bindings ${PROJECT_NAME}__rosidl_generator_py)
 if(TARGET ${bindings})
   get_property(includes TARGET ${bindings} PROPERTY INTERFACE_INCLUDE_DIRECTORIES)
-  list(FILTER includes EXCLUDE REGEX "/numpy/")
+  list(FILTER includes EXCLUDE REGEX "/numpy/|/include/python3")
   set_property(TARGET ${bindings} PROPERTY INTERFACE_INCLUDE_DIRECTORIES ${includes})
 endif()
 
