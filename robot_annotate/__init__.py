@@ -41,6 +41,12 @@ if TYPE_CHECKING:
     from robot_annotate.episode.reader import open_episode as open_episode
     from robot_annotate.physics.detector import Detector as Detector
     from robot_annotate.physics.detector import Step as Step
+    from robot_annotate.physics.effectors.effector import Effector as Effector
+    from robot_annotate.physics.effectors.effector import EffectorReport as EffectorReport
+    from robot_annotate.physics.effectors.effector import Ending as Ending
+    from robot_annotate.physics.effectors.effector import Stop as Stop
+    from robot_annotate.physics.evidence import GripChange as GripChange
+    from robot_annotate.physics.evidence import GripPhase as GripPhase
     from robot_annotate.physics.motion import Motion as Motion
     from robot_annotate.record.replay import replay as replay
     from robot_annotate.signals.arm_signals import ArmSignals as ArmSignals
@@ -85,6 +91,12 @@ _MODULES = {
     "open_episode": "episode.reader",
     "Detector": "physics.detector",
     "Step": "physics.detector",
+    "Effector": "physics.effectors.effector",
+    "EffectorReport": "physics.effectors.effector",
+    "Ending": "physics.effectors.effector",
+    "Stop": "physics.effectors.effector",
+    "GripChange": "physics.evidence",
+    "GripPhase": "physics.evidence",
     "Motion": "physics.motion",
     "replay": "record.replay",
     "ArmSignals": "signals.arm_signals",

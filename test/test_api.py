@@ -18,6 +18,8 @@ CLASSES = [
     "Change",
     "Clip",
     "Detector",
+    "Effector",
+    "EffectorReport",
     "Episode",
     "Frames",
     "Query",
