@@ -25,7 +25,7 @@ class Services:
     def __init__(self, node: Any, live: Live) -> None:
         self._live = live
         self._waiting: dict[str, Future[Reply]] = {}
-        live.listeners.append(self._hear)
+        live.listen(self._hear)
         for verb in ("start", "stop", "discard"):
             node.create_service(Trigger, f"annotate/{verb}", partial(self._trigger, verb))
         node.create_service(Submit, "annotate/submit", self._submit)

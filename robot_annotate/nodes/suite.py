@@ -25,6 +25,7 @@ from robot_annotate.nodes.interfaces import message_class
 from robot_annotate.nodes.runtime import spinning
 from robot_annotate.nodes.services import Services
 from robot_annotate.record.live import Live
+from robot_annotate.record.wall_clock import read_clocks
 from robot_annotate.robot.profiles import load_config, with_topics_renamed
 
 logger = logging.getLogger(__name__)
@@ -91,14 +92,14 @@ class _Suite:
         self._diagnostics = node.create_publisher(
             message_class(diagnostics.TYPE), "/diagnostics", 5
         )
-        live.listeners.append(self._publish_status)
+        live.listen(self._publish_status)
 
     def tick(self, now: float) -> None:
         if now - self._polled >= _POLL_EVERY_S:
             self._polled = now
             self._poll()
         batches, clock = self._graph.drain()
-        self._publish(self._live.tick(batches, clock, time.time_ns()))
+        self._publish(self._live.tick(batches, clock, *read_clocks()))
 
     def close(self) -> None:
         try:

@@ -19,7 +19,7 @@ from robot_annotate.core.problems import Problem
 from robot_annotate.core.status import Incident
 from robot_annotate.core.time import NEVER, SECOND, to_ns
 from robot_annotate.episode.latched import Latched
-from robot_annotate.physics.plugins import find_plugins
+from robot_annotate.physics.plugins import load_plugins
 from robot_annotate.pipeline import Annotations, Pipeline
 from robot_annotate.record.derived import Derived
 from robot_annotate.record.sync_policies import matcher_factory
@@ -54,7 +54,7 @@ class Annotator:
     def __init__(self, config: Config, resume: Mapping[str, ArmModel] | None = None) -> None:
         self.config = config
         self._policy = matcher_factory(config.sync)
-        self._plugins = tuple(find_plugins(config.detectors, ()))
+        self._plugins = tuple(load_plugins(config).detectors)
         self.pipeline = Pipeline(config, self._policy, resume)
         self._latched = Latched()
         self._models: dict[str, ArmModel] = {}

@@ -16,10 +16,10 @@ from robot_annotate.core.annotations import Settled
 from robot_annotate.core.config import Config
 from robot_annotate.core.messages import Arrivals, Batch, Topic, memory_of
 from robot_annotate.core.problems import Problem
-from robot_annotate.physics.plugins import GROUP
+from robot_annotate.physics.plugins import EFFECTOR_GROUP, GROUP
 from robot_annotate.record.annotator import Annotator, MissedTakeError, describes_robot
 from robot_annotate.record.derived import Derived
-from robot_annotate.record.stuck_threads import Abandoned, abandon, formatted, stack_of
+from robot_annotate.record.stuck_threads import Abandoned, formatted, raise_in, stack_of
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +28,8 @@ HUNG_AFTER_S = 5.0
 _LOADING_FACTOR = 12
 """A plug-in that is being imported or constructed gets this many times as long."""
 _BEHIND_AFTER_S = 1.0
+_SEARCH_EVERY_S = 1.0
+"""Reading the installed entry points is too slow to do at every tick."""
 _LONGEST_LOOK_S = 0.5
 """A longer time between two looks means that the whole process was stopped."""
 _WHOLE_IMAGES_BYTES = 32 << 20
@@ -62,7 +64,8 @@ class AnnotatorThread:
         self._busy_s = 0.0
         """How long the running job has taken so far."""
         self._looked = time.monotonic()
-        self._behind = self._skipping = self._closed = False
+        self._searched = 0.0
+        self._behind = self._skipping = self._interrupted = self._closed = False
         self._hurry: bool | None = None
         self._thread = self._start()
 
@@ -201,7 +204,7 @@ class AnnotatorThread:
                     return
                 self._jobs.popleft()
                 self._queued_bytes -= job.size
-                self._busy_s = 0.0
+                self._busy_s, self._interrupted = 0.0, False
                 if result and job.timeline == self._timeline:
                     self._results.append(result)
                 if not self._jobs:
@@ -213,29 +216,31 @@ class AnnotatorThread:
         if self._jobs:
             self._busy_s += min(now - self._looked, _LONGEST_LOOK_S)
         self._looked = now
-        if self._busy_s < self._hung_after_s:
+        if self._busy_s < self._hung_after_s or now - self._searched < _SEARCH_EVERY_S:
             return
+        self._searched = now
         stack = stack_of(self._thread)
         loading = any(frame.f_code.co_name in ("<module>", "__init__") for frame in stack)
         if loading and self._busy_s < _LOADING_FACTOR * self._hung_after_s:
             return
-        if plugins := _plugins_in(stack, self.config):
+        running = self.config.detectors
+        if plugins := [n for n in _plugins_in(stack, GROUP) if running is None or n in running]:
             logger.error("the plug-in %s has hung at:\n%s", ", ".join(plugins), formatted(stack))
-            abandon(self._thread)
+            raise_in(self._thread, Abandoned)
             why = f"it did not return for {self._busy_s:.0f} s, and is off until the next launch"
             self._annotator, self._busy_s = self._annotator.without(plugins, why), 0.0
             self._thread = self._start()
+        elif not self._interrupted and _plugins_in(stack, EFFECTOR_GROUP):
+            # An arm cannot do without its end effector, so it is made to fail like any detector.
+            logger.error("an end effector plug-in has hung at:\n%s", formatted(stack))
+            raise_in(self._thread, TimeoutError)
+            self._interrupted = True
 
 
-def _plugins_in(stack: list[FrameType], config: Config) -> list[str]:
-    """The running plug-ins whose package has code on a stack."""
+def _plugins_in(stack: list[FrameType], group: str) -> list[str]:
+    """The plug-ins of an entry point group whose package has code on a stack."""
     packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in stack}
-    return [
-        point.name
-        for point in entry_points(group=GROUP)
-        if point.module.partition(".")[0] in packages
-        and (config.detectors is None or point.name in config.detectors)
-    ]
+    return [p.name for p in entry_points(group=group) if p.module.partition(".")[0] in packages]
 
 
 def _shortened(batch: Batch) -> Batch:

@@ -78,16 +78,14 @@ class Live:
         self.recorder = self._recorder_on(output) if output else None
         self.status = Status(stamp_ns=0, state="waiting")
         self.watchers: list[Callable[[list[Batch]], object]] = []
-        """Each is given every message, raw or derived, several times a second. None may block."""
         self.watched = False
-        """Whether a person is looking at what the watchers get."""
         self.listeners: list[Callable[[Status], object]] = []
-        """Each is given every status."""
+        self._is_watched: Callable[[], bool] = lambda: self.watched
         self._reporter = Reporter(self.recorder)
         self._auto_start = self._start_pending = start
         self._hung_after_s = hung_after_s
         self._submitted: deque[tuple[Command, int]] = deque()
-        """Each with the wall-clock time at which it came."""
+        """Each with the time of the tick before it came."""
         self._refusals: list[Reply] = []
         # What has gathered for the recorder.
         self._raw: list[Batch] = []
@@ -100,8 +98,8 @@ class Live:
         self._left_out: Mapping[str, str] = {}
         self._has_setup = self._status_due = False
         self._until_ns = 0
-        # Wall-clock times.
-        self._recorded_ns = self._status_ns = 0
+        # Times since boot, which no setting of the wall clock disturbs.
+        self._ticked_ns = self._recorded_ns = self._status_ns = 0
         self._moved_ns: int | None = None
         """When ROS time last advanced; None once a pause has been dealt with."""
         self._flowing_ns: int | None = None
@@ -109,11 +107,23 @@ class Live:
         self._recovery = threading.Thread(target=_recover, args=(output,), daemon=True)
         self._recovery.start()
 
+    def listen(self, listener: Callable[[Status], object]) -> None:
+        """Give every status to `listener`, which must not block."""
+        self.listeners.append(listener)
+
+    def watch(self, watcher: Callable[[list[Batch]], object], is_seen: Callable[[], bool]) -> None:
+        """Give every message, raw or derived, to `watcher`, which must not block.
+
+        It gets them more often while `is_seen` says that a person is looking.
+        """
+        self.watchers.append(watcher)
+        self._is_watched = is_seen
+
     def submit(self, command: Command, age_ns: int = 0) -> None:
         """Take a command that did not come on a topic, and that was begun `age_ns` ago."""
         if age_ns:
             command = replace(command, stamp_ns=max(self._until_ns - age_ns, 0))
-        self._submitted.append((command, time.time_ns()))
+        self._submitted.append((command, self._ticked_ns))
 
     def see_graph(
         self, subscribed: Iterable[Topic], hints: Mapping[str, str], left_out: Mapping[str, str]
@@ -131,20 +141,31 @@ class Live:
             if new and not self._has_setup:
                 self.recorder.follow(discover(self.config, Inventory(types=self._types)).config)
 
-    def tick(self, batches: list[Batch], clock: Batch | None, now_ns: int) -> list[Batch]:
-        """Take what arrived, under its wall-clock times, and return what there is to publish."""
-        for step in self.time.steps(batches, clock, now_ns):
+    def tick(
+        self, batches: list[Batch], clock: Batch | None, wall_ns: int, uptime_ns: int | None = None
+    ) -> list[Batch]:
+        """Take what arrived, under its wall-clock times, and return what there is to publish.
+
+        The two times are those of `wall_clock.read_clocks`, read after the messages were taken.
+        """
+        self._ticked_ns = now_ns = wall_ns if uptime_ns is None else uptime_ns
+        self.time.in_take = self.recorder is not None and self.recorder.busy
+        for step in self.time.steps(batches, clock, wall_ns, uptime_ns):
             if step is None:
                 self._jump()
             else:
                 self._step(step, now_ns)
+        for incident in self.time.take_incidents():
+            logger.warning("%s: %s", incident.topic, incident.detail)
+            if self.recorder:
+                self.recorder.report([incident])
         self._take_submitted(now_ns)
         paused = self._moved_ns is not None and now_ns - self._moved_ns > _PAUSED_NS
         if paused:
             self._moved_ns = None
             self._flush_annotator()
         self._collect(_ANNOTATOR_WAIT_S)
-        every_ns = _WATCH_EVERY_NS if self.watched else _RECORD_EVERY_NS
+        every_ns = _WATCH_EVERY_NS if self._is_watched() else _RECORD_EVERY_NS
         due = abs(now_ns - self._recorded_ns) >= every_ns
         if due or paused or self._commands or self._large_bytes > _RECORD_EVERY_BYTES:
             self._recorded_ns = now_ns
@@ -167,7 +188,7 @@ class Live:
         if self.recorder:
             self.recorder.close("shutdown", while_waiting=lambda: self._collect(0))
         self._status_due = True
-        self._publish_status(time.time_ns())
+        self._publish_status(self._ticked_ns)
         if self.annotator:
             self.annotator.close()
         self._recovery.join(_RECOVERY_WAIT_S)

@@ -83,7 +83,7 @@ class Recorder:
         self._failed_earlier = False
         self._incidents: list[Incident] = []
         """Those that the next step must pass on."""
-        self._now_ns = self._step_until_ns = self._forgotten_ns = 0
+        self._now_ns = self._forgotten_ns = 0
         self._first_ns: int | None = None
         self._previous_end_ns = 0
         self._is_excluded = cache(partial(recorded_topics.matches, patterns=options.exclude))
@@ -93,6 +93,15 @@ class Recorder:
     def failed(self) -> bool:
         """Whether any episode could not be written whole."""
         return self._failed_earlier or any(recording.sink.error for recording in self.ended)
+
+    @property
+    def busy(self) -> bool:
+        """Whether a take is running, or an episode is still to be finished."""
+        return bool(self.current or self._closing)
+
+    def report(self, incidents: Iterable[Incident]) -> None:
+        """Have the next step store incidents that were found elsewhere."""
+        self._incidents += incidents
 
     def follow(self, config: Config) -> None:
         """Take the arms and the required topics from an effective config."""
@@ -134,18 +143,21 @@ class Recorder:
         if derived.config:
             self._is_annotated = True
             self.follow(derived.config)
-        self._step_until_ns = raw.until_ns
-        incidents = encode_batch(topics.INCIDENTS, self._incidents + self.health.update(raw))
-        self._incidents = []
-        kept = [batch for batch in raw.batches if not self._is_excluded(batch.topic.name)]
-        whole = Arrivals(kept + derived.batches + incidents, raw.until_ns)
         if start_ns is not None and not self.current:
             self.begin(start_ns)
-        waiting, events = deque(commands), derived.events
-        for piece in whole.cut(c.received_ns for c in commands) if commands else (whole,):
-            self._add(piece, [event for event in events if event.received_ns < piece.until_ns])
-            events = [event for event in events if event.received_ns >= piece.until_ns]
-            while waiting and waiting[0].received_ns <= piece.until_ns:
+        waiting, events, incidents = deque(commands), derived.events, []
+        times = [command.received_ns for command in commands]
+        notes = Arrivals(derived.batches, raw.until_ns)
+        pieces = zip(raw.cut(times), notes.cut(times), strict=True) if times else [(raw, notes)]
+        for piece, (piece_notes, until_ns) in pieces:
+            new = encode_batch(topics.INCIDENTS, self._incidents + self.health.update(piece))
+            self._incidents = []
+            incidents += new
+            kept = [batch for batch in piece.batches if not self._is_excluded(batch.topic.name)]
+            due = [event for event in events if event.received_ns < until_ns]
+            events = [event for event in events if event.received_ns >= until_ns]
+            self._add(Arrivals(kept + piece_notes + new, until_ns), due)
+            while waiting and waiting[0].received_ns <= until_ns:
                 self._obey_or_hold(waiting.popleft())
         if self.current and self.current.sink.error:
             self.end("disk")
@@ -243,7 +255,7 @@ class Recorder:
             self.health.count(batch.topic, Counters(overflow=len(batch.payloads)))
         if dropped:
             # Counted at once, since the take may end before the next step.
-            self._incidents += self.health.update(Arrivals([], self._step_until_ns))
+            self._incidents += self.health.update(Arrivals([], self._now_ns))
 
     def _forget(self) -> None:
         """Let go of the annotations that no take can need any more."""

@@ -20,7 +20,7 @@ from robot_annotate.core.time import SECOND
 from robot_annotate.episode.reader import Episode
 from robot_annotate.episode.settle import settle
 from robot_annotate.record.annotator import MissedTakeError
-from robot_annotate.record.stuck_threads import Abandoned, abandon, formatted, stack_of
+from robot_annotate.record.stuck_threads import Abandoned, formatted, raise_in, stack_of
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ class Settling:
         if time.monotonic() - self._began < self._allowed_s:
             return None
         logger.error("settling has hung at:\n%s", formatted(stack_of(self._thread)))
-        abandon(self._thread)
+        raise_in(self._thread, Abandoned)
         raise SettlingError(f"settling did not end within {self._allowed_s:.0f} s")
 
     def _ask_annotator(self, begin_ns: int, end_ns: int) -> Callable[[], Settled] | None:

@@ -24,8 +24,8 @@ def formatted(stack: list[FrameType]) -> str:
     return "".join(traceback.format_stack(stack[0])) if stack else ""
 
 
-def abandon(thread: threading.Thread) -> None:
-    """Raise Abandoned in a thread: at once if it spins, and when it wakes if it is blocked."""
+def raise_in(thread: threading.Thread, error: type[BaseException]) -> None:
+    """Raise an exception in a thread: at once if it spins, and when it wakes if it is blocked."""
     ctypes.pythonapi.PyThreadState_SetAsyncExc(
-        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(Abandoned)
+        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(error)
     )

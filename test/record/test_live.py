@@ -32,7 +32,7 @@ class Loop:
         self.live = Live(config, folder, **options)
         self.folder, self.batches, self.begin_ns, self.now_ns = folder, batches, begin_ns, begin_ns
         self.published, self.statuses = [], []
-        self.live.listeners.append(self.statuses.append)
+        self.live.listen(self.statuses.append)
         self.live.see_graph([batch.topic for batch in batches], {}, {})
 
     def tick(self, length_ns=0):
@@ -178,9 +178,23 @@ def test_an_annotator_that_falls_behind_skips_and_the_take_is_settled_from_the_d
     assert "contact_start" not in episode.unobservable["arm"]
 
 
+@pytest.mark.parametrize("step_ns", [-2 * SECOND, 3600 * SECOND])
+def test_a_take_goes_on_when_the_wall_clock_is_set(tmp_path, step_ns):
+    loop = Loop(tmp_path, annotate=False, start=True)
+    for uptime_ns in range(TICK_NS, 4 * SECOND, TICK_NS):
+        arrived = WRENCHES.between(START + uptime_ns - TICK_NS, START + uptime_ns)
+        shift_ns = step_ns if uptime_ns > 2 * SECOND else 0
+        arrived = arrived._replace(received_ns=arrived.received_ns + shift_ns)
+        loop.live.tick([arrived], None, START + uptime_ns + shift_ns, uptime_ns)
+    (episode,) = loop.episodes()
+    assert episode.ending.reason == "shutdown" and has_every_wrench(episode)
+    assert episode.ending.end_ns == START + 4 * SECOND - TICK_NS
+    assert [incident.kind for incident in episode.incidents] == ["clock"]
+
+
 def test_a_command_with_no_clock_is_refused(tmp_path):
     live, statuses = Live(CONFIG, tmp_path, annotate=False), []
-    live.listeners.append(statuses.append)
+    live.listen(statuses.append)
     live.time.told = True
     live.submit(parse("start"))
     live.tick([], None, 2**62)

@@ -128,6 +128,14 @@ def test_a_take_has_its_pre_roll_its_messages_and_the_latched_ones(tmp_path):
     assert stored(episode.path)["/tf_static"] == streams.tool_mount().payloads
 
 
+def test_the_counts_are_the_takes_however_long_the_steps_are(tmp_path):
+    bench = Bench(tmp_path, [WRENCHES])
+    start, stop = (parse(v, received_ns=START + s * SECOND) for v, s in (("start", 1), ("stop", 3)))
+    bench.recorder.step(Arrivals([WRENCHES], START + 7 * SECOND), Derived(), [start, stop])
+    (health,) = bench.episodes()[0].streams
+    assert health.messages == len(WRENCHES.between(start.received_ns, stop.received_ns).payloads)
+
+
 def test_the_pre_roll_shrinks_to_fit_and_stays_whole(tmp_path):
     camera = images("/camera", 100_000)
     bench = Bench(tmp_path, [WRENCHES, camera], buffer_mb=1.2)
