@@ -117,3 +117,40 @@ def static_tf(*links, prefix=""):
     every = [(f"{prefix}E", f"{prefix}plate", (0.0, 0.0, PLATE_M)), *links]
     transforms = [streams.transform(0, *ends, (*xyz, 0.0, 0.0, 0.0, 1.0)) for *ends, xyz in every]
     return streams.batch("/tf_static", topics.TF, [START], [streams.message(topics.TF, transforms)])
+
+
+def sliding_jaws(prefix="", mimic=True):
+    """Two fingers that slide 4 cm each. Joint `p` opens them as it goes negative."""
+    palm, limits = f"{prefix}plate", (-0.04, 0)
+    second = {"mimic": (f"{prefix}p", 1, 0)} if mimic else {}
+    return (
+        joint(f"{prefix}p", "prismatic", palm, f"{prefix}P", "0 0 0.1", axis="0 1 0", limits=limits)
+        + joint(
+            f"{prefix}q",
+            "prismatic",
+            palm,
+            f"{prefix}Q",
+            "0 0 0.1",
+            axis="0 -1 0",
+            limits=limits,
+            **second,
+        )
+        + joint(f"{prefix}pad", "fixed", palm, f"{prefix}between", "0 0 0.1")
+        + joint(f"{prefix}eye", "fixed", palm, f"{prefix}lens", "0.08 0 0.12")
+    )
+
+
+def hand():
+    """Three fingers that bend towards +x and a thumb that bends back. `spread` bends nothing."""
+    bend = {"axis": "0 1 0", "centre": "0 0 0.03"}
+    parts = [
+        joint("spread", "revolute", "plate", "S", "0 0.03 0.1", axis="1 0 0", limits=(-0.4, 0.4))
+    ]
+    for name, parent, xyz in (
+        ("p", "S", "0 0 0"),
+        ("q", "plate", "0 0 0.1"),
+        ("r", "plate", "0 -0.03 0.1"),
+    ):
+        parts.append(joint(name, "revolute", parent, name.upper(), xyz, limits=(0, 1.5), **bend))
+    parts.append(joint("t", "revolute", "plate", "T", "0.06 0 0.02", limits=(-1.0, 0), **bend))
+    return "".join(parts)

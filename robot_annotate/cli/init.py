@@ -14,7 +14,10 @@ from robot_annotate.core.errors import AnnotateError
 @click.argument("bag", type=Path, required=False)
 @click.option("-o", "--output", type=Path, metavar="FILE", help="By default, standard output.")
 @click.option(
-    "--seconds", type=click.FloatRange(0.5, 600), default=3.0, help="To listen, with no BAG."
+    "--seconds",
+    type=click.FloatRange(0.5, 600),
+    default=3.0,
+    help="How long to listen, with no BAG.",
 )
 def command(bag: Path | None, output: Path | None, seconds: float) -> None:
     """Write a commented config from a bag, or with no BAG from the live graph."""

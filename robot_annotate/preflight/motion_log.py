@@ -16,6 +16,7 @@ from robot_annotate.preflight.offsets import camera_lag, wrench_lag
 from robot_annotate.signals.keyed import interleaved
 
 _THUMBNAIL_WIDTH = 80
+_ARM_SIGNALS = ("wrench", "pose", "joints", "gripper", "gripper_command", "vacuum")
 
 
 class MotionLog:
@@ -30,7 +31,7 @@ class MotionLog:
         """Take the step that the pipeline has just taken."""
         for name, source in pipeline.sources.items():
             signals = source.signals(self._until_ns, step.until_ns)
-            for kind in ("wrench", "pose", "joints", "gripper"):
+            for kind in _ARM_SIGNALS:
                 if (samples := getattr(signals, kind)).size:
                     self._runs[name, kind].append(samples)
         for batch in step.batches:
@@ -47,7 +48,7 @@ class MotionLog:
         self._until_ns = step.until_ns
 
     def signal(self, name: str, kind: str) -> Samples | None:
-        """All of an arm's `wrench`, `pose`, `joints` or `gripper`, or a camera's `change`."""
+        """All of one of an arm's `_ARM_SIGNALS`, or of a camera's `change` between images."""
         runs = self._runs.get((name, kind))
         if not runs:
             return None
@@ -55,25 +56,23 @@ class MotionLog:
 
     def camera_lag(self, camera: str, arms: list[str]) -> float | None:
         """How late a camera is against the first arm whose motion explains its pictures."""
-        seen = self.signal(camera, "change")
-        for arm in arms if seen and seen.size else ():
-            joints, pose = self.signal(arm, "joints"), self.signal(arm, "pose")
-            if seen and (moved := joints or pose):
-                values = (
-                    np.unwrap(np.nan_to_num(moved.values[:, ::3]), axis=0)
-                    if joints
-                    else moved.values
-                )
-                zero = int(seen.stamp_ns[0])
-                lag = camera_lag(
-                    _seconds(seen, zero), seen.values[:, 0], _seconds(moved, zero), values
-                )
-                if lag is not None:
-                    return lag
+        changes = self.signal(camera, "change")
+        if changes is None or not changes.size:
+            return None
+        zero_ns = int(changes.stamp_ns[0])
+        for motion in filter(None, map(self._coordinates, arms)):
+            lag = camera_lag(
+                _seconds(changes, zero_ns),
+                changes.values[:, 0],
+                _seconds(motion, zero_ns),
+                motion.values,
+            )
+            if lag is not None:
+                return lag
         return None
 
     def wrench_lag(self, arm: str) -> float | None:
-        """How late an arm's wrench is against its TF, which carries the joints' stamps."""
+        """How late an arm's wrench is against its tool pose, which carries the joints' stamps."""
         wrench, pose = self.signal(arm, "wrench"), self.signal(arm, "pose")
         if not wrench or not pose:
             return None
@@ -81,6 +80,13 @@ class MotionLog:
         return wrench_lag(
             _seconds(wrench, zero), wrench.values[:, :3], _seconds(pose, zero), pose.values
         )
+
+    def _coordinates(self, arm: str) -> Samples | None:
+        """An arm's joint positions, without jumps at half turns; or else its tool pose."""
+        joints = self.signal(arm, "joints")
+        if joints is None:
+            return self.signal(arm, "pose")
+        return joints._replace(values=np.unwrap(np.nan_to_num(joints.values[:, ::3]), axis=0))
 
     def _change(self, name: str, image: Floats) -> float:
         image = np.nan_to_num(image.astype(float), posinf=0, neginf=0)

@@ -47,6 +47,9 @@ class ArmSearch:
     def complete(self) -> ArmConfig:
         """The arm's effective config."""
         arm = self._with_frames(self._with_joints(self._with_wrench(self._with_hints())))
+        if self._known and not self._known.config.joints and arm.joints and not self._given.joints:
+            message = f"the joints of the profile {self._known.profile} are not among those seen"
+            self.problems.append(Problem(f"{message} ({listing(arm.joints)})", "remove profile"))
         effector = EffectorTopics(self._name, self._owner, self._inventory, self._alone)
         if self._known and self._known.unfit_profile and arm.gripper is None:
             return self._without_profile(arm, self._known.unfit_profile)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from robot_annotate.codec.effector_types import ACTION_TYPES, COMMAND_TYPES, VACUUM_TYPES
 from robot_annotate.core import topics
@@ -45,21 +44,24 @@ def named_topics(config: Config) -> Iterator[tuple[str, str, tuple[str, ...]]]:
 
 def topic_mistakes(config: Config, types: Mapping[str, str]) -> list[Problem]:
     """A problem for each named topic that is absent or of the wrong type."""
-    messages = []
+    problems = []
     for key, topic, kinds in named_topics(config):
         if topic not in types and kinds == ACTION_TYPES:
-            # `ros2 bag record` leaves these hidden topics out, and the detectors do without them.
+            # The detectors do without these, and most servers send no feedback.
+            if topic.endswith("/status"):
+                advice = "check the name; `ros2 bag record` needs --include-hidden-topics for it"
+                problems.append(Problem(f"{key}: there is no {topic}, so it is not used", advice))
             continue
         suitable = [name for name, kind in types.items() if not kinds or kind in kinds]
         if topic not in types:
             what = f"{kinds[0].rsplit('/', 1)[1]} topic" if len(kinds) == 1 else "topic"
-            messages.append(f"{key}: {unknown(what, topic, suitable or types)}")
+            message = f"{key}: {unknown(what, topic, suitable or types)}"
+            problems.append(Problem(message, mistake=True))
         elif topic not in suitable:
             fits = ", ".join(sorted(suitable)) or "none"
-            messages.append(
-                f"{key}: {topic} is a {types[topic]}, not a {kinds[0]}. Available: {fits}"
-            )
-    return [Problem(message, mistake=True) for message in messages]
+            message = f"{key}: {topic} is a {types[topic]}, not a {kinds[0]}. Available: {fits}"
+            problems.append(Problem(message, mistake=True))
+    return problems
 
 
 def name_mistakes(config: Config, inventory: Inventory, needs_tf: bool = False) -> list[Problem]:
@@ -97,14 +99,3 @@ def _wrong_frames(arm: ArmConfig, inventory: Inventory) -> Iterator[tuple[str, s
     if base in tf.frames and tool in tf.frames and tf.route(base, tool) is None:
         above = ", ".join(tf.ancestors(tool)[1:]) or "none"
         yield "base_frame", f"TF does not connect {base} to {tool}. Above {tool}: {above}"
-
-
-def wrong_topics(config: Config, types: Mapping[str, str]) -> list[str]:
-    """`topic_mistakes`, as sentences."""
-    return list(map(str, topic_mistakes(config, types)))
-
-
-def wrong_names(config: Config, store: Any) -> list[str]:
-    """`name_mistakes`, as sentences."""
-    joints = {topic: series.keys() for topic, series in store.joints.items()}
-    return list(map(str, name_mistakes(config, Inventory(joints=joints, tf=store.transforms.tree))))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,10 +11,8 @@ from robot_annotate.core import topics
 from robot_annotate.core.config import ArmConfig, Config
 from robot_annotate.core.problems import Problem
 from robot_annotate.robot.arm_search import ArmSearch
-from robot_annotate.robot.cameras import camera_of as camera_of
 from robot_annotate.robot.cameras import choose_cameras
 from robot_annotate.robot.cameras import is_depth as is_depth
-from robot_annotate.robot.cameras import one_transport_each as one_transport_each
 from robot_annotate.robot.inventory import Inventory
 from robot_annotate.robot.known_arms import KnownArm, known_arms
 from robot_annotate.robot.names import Owner, words
@@ -59,11 +57,6 @@ def discover(config: Config, inventory: Inventory) -> Robot:
     if not any(match.unfit_profile for match in matches):
         profile = config.profile or profile
     return Robot(choose_cameras(replace(config, profile=profile, arms=arms), inventory), problems)
-
-
-def resolve(config: Config, store: Any) -> Robot:
-    """`discover`, from the topics of a signal store."""
-    return discover(config, Inventory(store.types))
 
 
 def _match(name: str, arm: ArmConfig, known: Mapping[str, KnownArm]) -> KnownArm | None:

@@ -29,7 +29,7 @@ class Source:
     steps: Iterator[Arrivals]
     hints: dict[str, str] = field(default_factory=dict)
     """Why each topic may be silent."""
-    problems: list[Problem | str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
     losses: dict[str, int] = field(default_factory=dict)
     bag: Bag | None = None
     """The bag, whose damage comes to light as the steps are read."""
@@ -73,7 +73,8 @@ def survey(
 
 def refuse_wrong_names(bag: Bag, config: Config) -> None:
     """Raise an error that lists what does exist, if the config names something that does not."""
-    mistakes = topic_mistakes(config, {name: topic.type for name, topic in bag.topics.items()})
+    types = {name: topic.type for name, topic in bag.topics.items()}
+    mistakes = [problem for problem in topic_mistakes(config, types) if problem.mistake]
     if not mistakes and config.arms:
         monitor = survey(
             signals_of(bag), config, lambda seen: not name_mistakes(config, seen, needs_tf=True)
