@@ -22,9 +22,11 @@ from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
 from robot_annotate.signals.clock_offset import WINDOW_NS, Clock
 
 MAX_SKEW_NS = 5 * SECOND
-"""No message is this late. A stamp that seems to be is on another clock."""
-_MAX_LEAD_NS = 500 * MILLISECOND
-"""A stream that starts this far ahead of its receive time is on another clock."""
+"""A stamp further than this from its receive time is on another clock."""
+_LEAD_NS = 200 * MILLISECOND
+"""Stamps that are this far ahead of their receive time are kept, but the user is told."""
+_MOST_LATENCY_NS = 500 * MILLISECOND
+"""No more of a stream's delay than this is carried over to a new clock."""
 _SAME_CLOCK_NS = 200 * MILLISECOND
 """The latencies of streams on one clock differ by less than this."""
 _STEP_BACK_NS = 50 * MILLISECOND
@@ -67,6 +69,7 @@ class StampFault(Enum):
     UNSET = "its stamps are unset, so receive time is used"
     OTHER_CLOCK = "its stamps are on another clock, so they are moved by an offset"
     STEPPED = "the clock that stamps it was set, so its later stamps are moved by an offset"
+    AHEAD = "its stamps are ahead of the time at which they arrive, so its clock is wrong"
     STRAY = "some of its stamps are far from their neighbours, and are not used"
 
 
@@ -155,6 +158,7 @@ class StreamClock:
         self._clocks = clocks or Clocks()
         self._tolerance_ns = _REORDERED_NS if kind is StreamKind.VIDEO else 0
         self._why_foreign = StampFault.OTHER_CLOCK
+        self._heard = False
         self._time_ns = -NEVER
         self._stamp_ns = 0
         self._stamp_received_ns = 0
@@ -165,6 +169,11 @@ class StreamClock:
         """The least latency on the receive clock, which other clocks are steered to match."""
         self._candidate: tuple[Clock, int] | None = None
         """The clock that the latest stray stamps would be on, and the first of those stamps."""
+
+    @property
+    def suggested_offset_ns(self) -> int:
+        """The user's offset under which the promptest message so far has no latency."""
+        return self._offset_ns + self._least_latency_ns
 
     def times(self, stamps: Times, received: Times) -> Times:
         """The mapped times of the next messages, for a stream that is read by itself."""
@@ -195,6 +204,8 @@ class StreamClock:
             if stamps.item(0) == self._stamp_ns or not np.diff(stamps).all():
                 return None
             self._report(self._why_foreign, Span.of(received))
+        elif least < -_LEAD_NS - self._tolerance_ns:
+            self._report(StampFault.AHEAD, Span.of(received))
         self._stamp_ns, self._stamp_received_ns = stamps.item(-1), received.item(-1)
         self._note_latency(least)
         self._time_ns, self._latency_ns = times.item(-1), latency.item(-1)
@@ -207,16 +218,20 @@ class StreamClock:
             return received_ns - self._likely_latency_ns()
         stamp_ns += self._offset_ns
         if self.clock is None:
+            if self._withholds_first(stamp_ns - received_ns):
+                return self._time_ns
             self._start(stamp_ns, received_ns)
         elif self._has_stepped(self.clock, stamp_ns, received_ns):
             stray = self._change_clock(self.clock, stamp_ns, received_ns)
             if stray is not None:
                 return stray
         assert self.clock
-        if self.clock is not self._clocks.receive_clock:
-            self._report(self._why_foreign, Span(received_ns, received_ns, 1))
         self._candidate = None
         self._latency_ns = self.clock.latency(stamp_ns, received_ns)
+        if self.clock is not self._clocks.receive_clock:
+            self._report(self._why_foreign, Span(received_ns, received_ns, 1))
+        elif self._latency_ns < -_LEAD_NS - self._tolerance_ns:
+            self._report(StampFault.AHEAD, Span(received_ns, received_ns, 1))
         self._note_latency(self._latency_ns)
         self._time_ns = received_ns - self._latency_ns
         return self._time_ns
@@ -246,10 +261,16 @@ class StreamClock:
             stuck or (on_receive_clock and received_ns != self._stamp_received_ns)
         )
 
+    def _withholds_first(self, lead_ns: int) -> bool:
+        """A first stamp that is far ahead may be a lone one, and would shut out all up to it."""
+        is_first, self._heard = not self._heard, True
+        leads = _STEP_FORWARD_NS < lead_ns <= MAX_SKEW_NS
+        return is_first and leads and self._kind is StreamKind.SIGNAL
+
     def _start(self, stamp_ns: int, received_ns: int) -> None:
         """Find the clock of the stream's first stamp."""
         clocks, latency_ns = self._clocks, received_ns - stamp_ns
-        if -_MAX_LEAD_NS - self._tolerance_ns <= latency_ns <= MAX_SKEW_NS:
+        if abs(latency_ns) <= MAX_SKEW_NS:
             since_set = [*filter(None, [clocks.receive_clock.successor])]
             successor = self._nearest(since_set, stamp_ns, received_ns, _slack(latency_ns))
             self.clock = successor or clocks.receive_clock
@@ -292,7 +313,7 @@ class StreamClock:
             if not self._candidate or not self._nearest(
                 candidates, stamp_ns, received_ns, slack_ns
             ):
-                latency_ns = min(self._latency_ns, self._best_latency_ns + _MAX_LEAD_NS)
+                latency_ns = min(self._latency_ns, self._best_latency_ns + _MOST_LATENCY_NS)
                 offset_ns = received_ns - stamp_ns - latency_ns
                 self._candidate = Clock(offset_ns, received_ns), stamp_ns
             new, first_stamp_ns = self._candidate

@@ -17,7 +17,7 @@ from robot_annotate.core.messages import Batch, Topic, single
 from robot_annotate.core.samples import Floats, Samples, Times
 from robot_annotate.core.status import Incident
 from robot_annotate.core.time import SECOND, to_ns
-from robot_annotate.signals.clock import Clocks, Run, Span, StreamClock, StreamKind
+from robot_annotate.signals.clock import Clocks, Run, Span, StampFault, StreamClock, StreamKind
 from robot_annotate.signals.gripper_action import GripperAction
 from robot_annotate.signals.keyed import KeyedSeries, interleaved
 from robot_annotate.signals.pressure import AmbientPressure
@@ -54,7 +54,7 @@ class Decoded(NamedTuple):
 class SignalStore:
     """Decodes batches into series, by topic."""
 
-    def __init__(self, offsets: Mapping[str, float], arrays: Iterable[str] = ()) -> None:
+    def __init__(self, offsets: Mapping[str, float]) -> None:
         self.types: dict[str, str] = {}
         """Every topic that is known to exist, whether or not it has sent anything."""
         self.frame_ids: dict[str, str] = {}
@@ -66,8 +66,6 @@ class SignalStore:
         """Position, velocity and effort by joint name."""
         self.transforms = TransformBuffer()
         self.actions: dict[str, GripperAction] = {}
-        self.arrays = set(arrays)
-        """The unstamped array topics that are wanted; the others are not decoded."""
         self._requested: set[str] = set()
         self._last_unrequested: dict[str, Batch] = {}
         self._action_of: dict[str, GripperAction] = {}
@@ -158,8 +156,7 @@ class SignalStore:
         self.transforms.forget(before_ns)
 
     def _ignores(self, topic: Topic) -> bool:
-        name = topic.name
-        return topic.type in _ON_REQUEST and name not in self._requested and name not in self.arrays
+        return topic.type in _ON_REQUEST and topic.name not in self._requested
 
     def _add_signals(self, decoded: Iterable[Decoded]) -> None:
         parts: list[_Part] = []
@@ -251,7 +248,7 @@ class SignalStore:
             if stream.faults:
                 faults, stream.faults = stream.faults, {}
                 self._incidents += [
-                    _incident(topic.name, "stamps", span, fault.value)
+                    _incident(topic.name, "stamps", span, _describe(fault, topic, stream))
                     for fault, span in faults.items()
                 ]
         return timed
@@ -361,6 +358,13 @@ def _by_stamp(
             (keys[index : index + 1], Samples(stamps[mixed, index], received[mixed], pose))
         )
     return parts
+
+
+def _describe(fault: StampFault, topic: Topic, stream: StreamClock) -> str:
+    if fault is not StampFault.AHEAD:
+        return str(fault.value)
+    line = f"sync: {{offsets: {{{topic.name}: {stream.suggested_offset_ns / SECOND:.2f}}}}}"
+    return f"{fault.value}; set that clock, or put this in the config: {line}"
 
 
 def _undecodable(topic: Topic, received: Times) -> Incident:

@@ -123,6 +123,22 @@ def test_time_runs_on_when_the_clock_of_every_stream_is_set(step_s):
     assert out.events == run(robot()).events
 
 
+def test_stamps_that_lead_by_a_second_are_kept_and_the_offset_to_set_is_given():
+    batches = restamped("wrench", lambda times: times + 1081 * MILLISECOND)
+    out = run(batches)
+    assert out.incidents[-1].detail.endswith("sync: {offsets: {/wrench: -1.08}}")
+    frames = joined(out.frames)
+    late = frames.time_ns > START + 1100 * MILLISECOND
+    assert (
+        time_error(frames.arms["arm"].wrench[late], FRAME_TIMES[late] - 1081 * MILLISECOND) < 1e-4
+    )
+    assert not run(batches, config(offsets={"/wrench": -1.08})).incidents
+
+
+def test_a_first_stamp_from_the_future_does_not_shut_out_the_rest():
+    assert_on_time(frames_of(restamped("wrench", lambda t: t + 2 * SECOND * (t == t[0]))))
+
+
 @pytest.mark.parametrize("b_frames", [0, 2])
 def test_every_picture_of_a_video_gives_a_frame_and_matches_one(b_frames):
     front, side = (footage.video("h264", name=name, b_frames=b_frames) for name in ("/a", "/b"))
