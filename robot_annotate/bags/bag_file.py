@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +16,14 @@ from robot_annotate.bags.stray_times import Span
 from robot_annotate.codec.typestore import describe
 from robot_annotate.core.damage import Damage, DamageKind
 from robot_annotate.core.errors import printable
-from robot_annotate.core.messages import Batch, Payload, Topic
+from robot_annotate.core.messages import Batch, Topic
 
 Run = tuple[int, list[Batch]]
 """Some messages, with a time before which neither they nor any later run have one."""
 
-_RUN_BYTES = 4 << 20
-_RUN_MESSAGES = 20_000
+Row = tuple[int, int, int, bytes]
+"""A message's log time, its place in the order of writing, its topic's number, and its data."""
+_TOPIC_NUMBER = itemgetter(2)
 
 
 class BagFile(ABC):
@@ -74,31 +77,13 @@ class BagFile(ABC):
         self.report("stray time", detail, topics, (moved_ns, moved_ns + 1), count)
 
 
-def in_runs(messages: Iterable[tuple[Topic, int, Payload]]) -> Iterator[Run]:
-    """Messages in time order, gathered into runs."""
-    run: list[tuple[Topic, int, Payload]] = []
-    size = 0
-    for message in messages:
-        run.append(message)
-        size += len(message[2])
-        if size > _RUN_BYTES or len(run) > _RUN_MESSAGES:
-            yield run[0][1], in_batches(run)
-            run, size = [], 0
-    if run:
-        yield run[0][1], in_batches(run)
-
-
-def in_batches(messages: Iterable[tuple[Topic, int, Payload]]) -> list[Batch]:
-    """Messages in time order, as one batch a topic."""
-    # Keyed by identity, because hashing a topic for each message is slow.
-    by_topic: dict[int, tuple[Topic, list[int], list[Payload]]] = {}
-    for topic, time_ns, payload in messages:
-        if id(topic) not in by_topic:
-            by_topic[id(topic)] = topic, [], []
-        _, times, payloads = by_topic[id(topic)]
-        times.append(time_ns)
-        payloads.append(payload)
-    return [Batch(topic, np.array(at, np.int64), data) for topic, at, data in by_topic.values()]
+def in_batches(rows: Iterable[Row], topics: Mapping[int, Topic]) -> list[Batch]:
+    """Messages in time order, as one batch for each topic number."""
+    batches = []
+    for number, own in groupby(sorted(rows, key=_TOPIC_NUMBER), _TOPIC_NUMBER):
+        times, _, _, payloads = zip(*own, strict=True)
+        batches.append(Batch(topics[number], np.array(times, np.int64), list(payloads)))
+    return batches
 
 
 def stored_topic(

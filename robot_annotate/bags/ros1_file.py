@@ -12,11 +12,11 @@ import numpy as np
 from rosbags.rosbag1 import Reader, ReaderError
 from rosbags.rosbag1.reader import Chunk, ChunkInfo, IndexData
 
-from robot_annotate.bags.bag_file import BagFile, Run, in_batches
+from robot_annotate.bags.bag_file import BagFile, Row, Run, in_batches
 from robot_annotate.bags.ros1_messages import Ros1Topic
 from robot_annotate.bags.stray_times import Span, spans_of, without_strays
 from robot_annotate.core.errors import AnnotateError
-from robot_annotate.core.messages import Payload, Topic
+from robot_annotate.core.messages import merged
 from robot_annotate.core.samples import Times
 
 _log = logging.getLogger(__name__)
@@ -108,6 +108,7 @@ class Ros1File(BagFile):
 
     def runs(self, wanted: Container[str]) -> Iterator[Run]:
         numbers = {number for number, own in self._topics.items() if own.topic.name in wanted}
+        topics = {number: own.topic for number, own in self._topics.items()}
         chunks = [
             info
             for info in self._chunks
@@ -120,21 +121,19 @@ class Ros1File(BagFile):
                 found = [m for m in reader.chunk_messages(info.pos, numbers) if m[0] in numbers]
                 if len(found) != sum(info.connection_counts.get(number, 0) for number in numbers):
                     self._report_chunk(info)
-                batches = in_batches(self._in_time_order(found, self._floors[info.pos]))
-                converted = (self._converters[b.topic].to_cdr(b, self) for b in batches)
+                batches = in_batches(self._in_time_order(found, self._floors[info.pos]), topics)
+                # Several connections may share a topic.
+                converted = (self._converters[b.topic].to_cdr(b, self) for b in merged(batches))
                 yield self._floors[info.pos], [batch for some in converted for batch in some]
 
-    def _in_time_order(
-        self, found: list[tuple[int, int, bytes]], floor_ns: int
-    ) -> list[tuple[Topic, int, Payload]]:
+    def _in_time_order(self, found: list[tuple[int, int, bytes]], floor_ns: int) -> list[Row]:
         stored = np.array([time_ns for _, time_ns, _ in found], np.int64)
         times = without_strays(stored, floor_ns, self._range[1])
-        topics = [self._topics[number].topic for number, _, _ in found]
         if stray := np.flatnonzero(times != stored).tolist():
-            names = (topics[row].name for row in stray)
+            names = (self._topics[found[row][0]].topic.name for row in stray)
             self.report_stray(names, stored.item(stray[0]), times.item(stray[0]), len(stray))
-        order = times.argsort(kind="stable").tolist()
-        return [(topics[row], times.item(row), found[row][2]) for row in order]
+        rows = enumerate(zip(times.tolist(), found, strict=True))
+        return sorted((at_ns, place, number, data) for place, (at_ns, (number, _, data)) in rows)
 
     def _report_chunk(self, info: ChunkInfo) -> None:
         detail = f"the chunk at byte {info.pos} is damaged, and its messages are left out"

@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import heapq
 import logging
 import shutil
 import sqlite3
+from bisect import bisect_right
 from collections.abc import Callable, Container, Iterator
 from contextlib import closing
-from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from robot_annotate.bags.bag_file import BagFile, Run, in_runs, stored_topic
+from robot_annotate.bags.bag_file import BagFile, Row, Run, in_batches, stored_topic
 from robot_annotate.bags.sqlite_salvage import MALFORMED, salvage
 from robot_annotate.bags.stray_times import Span
 from robot_annotate.codec.typestore import definition_that_fits
 from robot_annotate.core import topics
 from robot_annotate.core.errors import AnnotateError
-from robot_annotate.core.messages import Payload, Topic
 from robot_annotate.core.time import SECOND
 
 _log = logging.getLogger(__name__)
-_Row = tuple[int, int, int, bytes]
-"""A message's log time, row number, topic and data."""
+_RUN_BYTES = 4 << 20
+_RUN_MESSAGES = 20_000
 _SMALLEST_ROW_BYTES = 8
 
 
@@ -79,11 +77,21 @@ class SqliteFile(BagFile):
             self.counts[topic] += self._counts.get(number, 0)
         self.start_ns = min((row.first_ns for row in summary), default=0)
         self.end_ns = max((row.last_ns for row in summary), default=0)
-        self._strays: list[_Row] = []
+        self._strays: list[Row] = []
 
     def runs(self, wanted: Container[str]) -> Iterator[Run]:
         numbers = [number for number, topic in self._topics.items() if topic.name in wanted]
-        return in_runs(self._messages(numbers) if numbers else ())
+        strays = [row for row in self._strays if row[2] in numbers]
+        missing = sum(self._counts.get(number, 0) for number in numbers)
+        for rows in self._rows(numbers) if numbers else ():
+            due = bisect_right(strays, rows[-1][:2])
+            run, strays = sorted(rows + strays[:due]), strays[due:]
+            missing -= len(run)
+            yield run[0][0], in_batches(run, self._topics)
+        if strays:
+            yield strays[0][0], in_batches(strays, self._topics)
+        if missing != len(strays) and not any(damage.is_loss for damage in self.damage):
+            self.report("count", "its index and its table disagree about which messages there are")
 
     def spans(self) -> list[Span]:
         query = (
@@ -147,43 +155,39 @@ class SqliteFile(BagFile):
                 else:
                     self._topics[number] = replace(topic, schema=schema or topic.schema)
 
-    def _messages(self, numbers: list[int]) -> Iterator[tuple[Topic, int, Payload]]:
-        rows = self._rows(numbers)
-        if strays := [row for row in self._strays if row[2] in numbers]:
-            rows = heapq.merge(rows, strays, key=itemgetter(0))
-        count = 0
-        for time_ns, _, number, data in rows:
-            count += 1
-            yield self._topics[number], time_ns, data
-        missing = sum(self._counts.get(number, 0) for number in numbers) - count
-        if missing and not any(damage.is_loss for damage in self.damage):
-            detail = "its index and its table disagree about which messages there are"
-            self.report("count", detail, count=abs(missing))
-
-    def _rows(self, numbers: list[int]) -> Iterator[_Row]:
-        """In time order. On meeting damage, this goes on in a copy of all that is readable."""
-        query = (
-            "SELECT timestamp, id, topic_id, data FROM messages "
-            f"WHERE topic_id IN ({','.join(map(str, numbers))}) ORDER BY timestamp, id"
-        )
-        last = -1, 0
+    def _rows(self, numbers: list[int]) -> Iterator[list[Row]]:
+        """Runs of rows in time order. After damage, this goes on in a copy of what is readable."""
+        last = self.start_ns, -1
         while True:
-            resume = last
             try:
-                with self._connect() as database:
-                    for row in database.execute(query):
-                        place = row[:2]
-                        if place <= resume or not self.start_ns <= row[0] <= self.end_ns:
-                            continue
-                        if place <= last or not isinstance(row[3], bytes):
-                            raise sqlite3.DatabaseError("a row is out of order, or has no data")
-                        last = place
-                        yield row
+                for rows in self._rows_after(numbers, last):
+                    if rows[0][:2] <= last or rows != sorted(rows):
+                        raise sqlite3.DatabaseError("its index is out of order")
+                    last = rows[-1][:2]
+                    yield rows
                 return
             except (*MALFORMED, TypeError) as error:
                 if self._salvaged:
                     raise AnnotateError(f"cannot read {self.path}: {error}") from error
                 self._salvage()
+
+    def _rows_after(self, numbers: list[int], place: tuple[int, int]) -> Iterator[list[Row]]:
+        query = (
+            "SELECT timestamp, id, topic_id, data FROM messages "
+            f"WHERE topic_id IN ({','.join(map(str, numbers))}) "
+            "AND (timestamp, id) > (?, ?) AND timestamp <= ? ORDER BY timestamp, id"
+        )
+        rows: list[Row] = []
+        size = 0
+        with self._connect() as database:
+            for row in database.execute(query, (*place, self.end_ns)):
+                rows.append(row)
+                size += len(row[3])
+                if size > _RUN_BYTES or len(rows) > _RUN_MESSAGES:
+                    yield rows
+                    rows, size = [], 0
+        if rows:
+            yield rows
 
     def _salvage(self) -> None:
         _log.debug("%s is damaged, so its readable rows are copied", self.path, exc_info=True)

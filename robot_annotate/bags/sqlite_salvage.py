@@ -33,30 +33,32 @@ def salvage(
     gaps, last_id, last_ns, ended = [], 0, None, False
     with closing(sqlite3.connect(target)) as copy, copy:
         copy.execute("CREATE TABLE messages(id INTEGER PRIMARY KEY, topic_id, timestamp, data)")
-        for row in _readable_rows(source, most_rows):
+        for row in _readable_rows(source, topic_ids, most_rows):
             if row is None:
                 ended = True
                 break
-            number, topic_id, time_ns, data = row
-            if topic_id in topic_ids and isinstance(time_ns, int) and isinstance(data, bytes):
-                if number > last_id + 1:
-                    gaps.append(Gap(last_ns, time_ns, number - last_id - 1))
-                copy.execute("INSERT INTO messages VALUES (?, ?, ?, ?)", row)
-                last_id, last_ns = number, time_ns
+            number, _, time_ns, _ = row
+            if number > last_id + 1:
+                gaps.append(Gap(last_ns, time_ns, number - last_id - 1))
+            copy.execute("INSERT INTO messages VALUES (?, ?, ?, ?)", row)
+            last_id, last_ns = number, time_ns
         copy.execute("CREATE INDEX timestamp_idx ON messages (timestamp)")
     return gaps if ended else [*gaps, Gap(last_ns, None, 0)]
 
 
-def _readable_rows(source: sqlite3.Connection, most_rows: int) -> Iterator[_Row | None]:
-    """Rows by their number, and then None if the end of the table was reached."""
+def _readable_rows(source: sqlite3.Connection, topic_ids: Container[int], most_rows: int) -> Iterator[_Row | None]:
+    """Rows by their number, and then None if the last of them surely ends the table."""
     query = "SELECT id, topic_id, timestamp, data FROM messages WHERE id >= ? ORDER BY id"
     last_id, skip = 0, 0
     while last_id + skip <= most_rows:
         try:
             for row in source.execute(query, (last_id + 1 + skip,)):
-                if isinstance(row[0], int) and last_id < row[0] <= most_rows:
+                typed = tuple(map(type, row)) == (int, int, int, bytes)
+                if typed and last_id < row[0] <= most_rows and row[1] in topic_ids:
                     last_id, skip = row[0], 0
                     yield row
+                else:
+                    skip = max(skip, 1)
         except MALFORMED:
             _log.debug("the rows after number %d cannot be read", last_id + skip, exc_info=True)
             # The steps grow, so that a large hole is crossed quickly and a small one exactly.
