@@ -46,7 +46,9 @@ def salvage(
     return gaps if ended else [*gaps, Gap(last_ns, None, 0)]
 
 
-def _readable_rows(source: sqlite3.Connection, topic_ids: Container[int], most_rows: int) -> Iterator[_Row | None]:
+def _readable_rows(
+    source: sqlite3.Connection, topic_ids: Container[int], most_rows: int
+) -> Iterator[_Row | None]:
     """Rows by their number, and then None if the last of them surely ends the table."""
     query = "SELECT id, topic_id, timestamp, data FROM messages WHERE id >= ? ORDER BY id"
     last_id, skip = 0, 0

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import shutil
 import tempfile
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from pathlib import Path
@@ -46,8 +47,12 @@ from robot_annotate.robot.profiles import load_config
 from robot_annotate.signals.survey import refuse_wrong_names
 from robot_annotate.tagging.command_messages import carries_commands, commands_in
 
+_log = logging.getLogger(__name__)
 _NAMESPACE = uuid.UUID("6f0c6f52-5a0e-4c59-9d0b-0b6a1f0f7c11")
 _STALE_S = 60
+"""A scratch folder that has not changed for this long belongs to a replay that was killed."""
+_CLOCK_SET_NS = 24 * 3600 * SECOND
+"""A silence of every topic that lasts longer is taken for the clock being set."""
 _OVERLAYS = f"{topics.PREFIX}overlays/"
 _RECORDERS_INCIDENTS = ("lost", "overflow", "left_out")
 """Only the live recorder could know of these."""
@@ -65,13 +70,14 @@ class Replayed:
 def replay(bag: str | Path, output: str | Path, config: str | Path | None = None) -> list[Path]:
     """Annotate a bag into episodes in the folder `output`, and return their paths.
 
-    If that bag was already replayed there with that config, those episodes are returned.
+    If that bag was already replayed there by the same code and with the same config, those
+    episodes are returned.
     """
     return replay_bag(Path(bag), Path(output), load_config(config) if config else None).episodes
 
 
 def replay_bag(
-    path: Path, output: Path, config: Config | None, progress: Callable[[float], object] = float
+    path: Path, output: Path, config: Config | None, progress: Callable[[float], object] = lambda _: None
 ) -> Replayed:
     """`replay`, with warnings. `progress` is told the share done. Episodes appear whole or not."""
     bag = Bag(path)
@@ -93,11 +99,11 @@ def replay_bag(
         output.mkdir(parents=True, exist_ok=True)
         for left in output.glob(f".replay{suffix}_*"):
             if time.time() - max(p.stat().st_mtime for p in (left, *left.rglob("*"))) > _STALE_S:
-                shutil.rmtree(left, ignore_errors=True)  # of a replay that was killed
+                shutil.rmtree(left, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=f".replay{suffix}_", dir=output) as scratch:
             run = _Run(bag, parent, config, Path(scratch), key)
             folders = run.play(progress)
-            # The first comes last, so that finding it means that all are there.
+            # The first is published last, so that finding it means that all are there.
             episodes = [_publish(folder, Path(scratch), output) for folder in reversed(folders)]
     except OSError as error:
         raise AnnotateError(f"cannot use {error.filename or output}: {error.strerror}") from None
@@ -118,33 +124,44 @@ def _warnings(bag: Bag, other_damage: list[Damage]) -> list[str]:
 
 
 def _fingerprint(bag: Bag, config: Config | None) -> str:
+    """A digest of everything that the episodes depend on."""
     sources = [*bag.sources, *(bag.path.glob(journal.NAME) if bag.path.is_dir() else ())]
     files = [(str(p.resolve()), p.stat().st_size, p.stat().st_mtime_ns) for p in sources]
-    words = (load_ontology(config.ontology), load_plan(config.plan)) if config else ()
-    return hashlib.sha256(
-        ascii((code_digest(), files, msgspec.json.encode((config, words)))).encode()
-    ).hexdigest()
+    vocabulary = (load_ontology(config.ontology), load_plan(config.plan)) if config else ()
+    inputs = code_digest(), files, msgspec.json.encode((config, vocabulary))
+    return hashlib.sha256(ascii(inputs).encode()).hexdigest()
 
 
 def _publish(folder: Path, scratch: Path, output: Path) -> Path:
     target = output / folder.relative_to(scratch)
     target.parent.mkdir(exist_ok=True)
-    if not target.exists():  # left by a replay of the same bag that was interrupted
+    if not target.exists():  # an interrupted replay of the same bag may have published it
         folder.rename(target)
     return target
 
 
+def _due(commands: deque[Command], until_ns: int) -> list[Command]:
+    """Take the commands that were received before a time."""
+    due = []
+    while commands and commands[0].received_ns < until_ns:
+        due.append(commands.popleft())
+    return due
+
+
 class _Run:
+    """One replay, into a scratch folder. `parent` is the bag as an episode, if it is one."""
+
     def __init__(
         self, bag: Bag, parent: Episode | None, config: Config | None, scratch: Path, key: str
     ) -> None:
         self.warnings: list[str] = []
         self._bag, self._parent, self._key = bag, parent, key
         self._sinks: list[EpisodeSink] = []
-        inherit = parent is not None and config is None
-        config = parent.config if parent and inherit else config or Config()
-        own = parent is not None and (inherit or config.ontology is None)
-        ontology = parent.ontology if parent and own else load_ontology(config.ontology)
+        if parent and (config is None or config.ontology is None):
+            ontology = parent.ontology
+        else:
+            ontology = load_ontology(config.ontology if config else None)
+        config = config or (parent.config if parent else Config())
         plan = load_plan(None if parent else config.plan)
         self._resume = initial_models(parent, config) if parent else {}
         self._annotator = Annotator(config, self._resume)
@@ -161,16 +178,17 @@ class _Run:
 
     def play(self, progress: Callable[[float], object]) -> list[Path]:
         bag, recorder = self._bag, self._recorder
-        orders = [name for name, t in bag.topics.items() if carries_commands(name, t.type)]
-        commands = [] if self._parent else commands_in(bag.batches(*orders))
+        command_topics = [name for name, t in bag.topics.items() if carries_commands(name, t.type)]
+        commands = [] if self._parent else commands_in(bag.batches(*command_topics))
         raw = {name for name, topic in bag.topics.items() if not self._is_derived(topic)}
         for name in raw:
             if bag.counts[name]:
                 self._annotator.announce(bag.topics[name])
         try:
-            if not any(command.verb.endswith("start") for command in commands):
+            is_one_take = not any(command.verb.endswith("start") for command in commands)
+            if is_one_take:
                 self._begin_whole(keep_tags=not commands)
-            self._feed(bag.steps(raw), commands[::-1], progress)
+            self._feed(bag.steps(raw), deque(commands), is_one_take, progress)
         finally:
             recorder.close(self._parent.ending.reason if self._parent else "end of input")
         self.warnings += map(str, self._annotator.problems())
@@ -195,21 +213,34 @@ class _Run:
     def _feed(
         self,
         steps: Iterable[Arrivals],
-        commands: list[Command],
+        commands: deque[Command],
+        is_one_take: bool,
         progress: Callable[[float], object],
     ) -> None:
         bag, recorder, annotator = self._bag, self._recorder, self._annotator
         until_ns = bag.start_ns
         for step in steps:
-            until_ns, due = step.until_ns, []
-            while commands and commands[-1].received_ns < until_ns:
-                due.append(commands.pop())
-            recorder.step(step, annotator.step(step), due)
+            if step.until_ns - until_ns > _CLOCK_SET_NS and self._parent is None:
+                self._end_input(until_ns, _due(commands, until_ns + _CLOCK_SET_NS))
+                recorder.reset()
+                annotator.reset()
+                days = (step.until_ns - until_ns) / _CLOCK_SET_NS
+                self.warnings.append(f"its clock jumps {days:.0f} days ahead, which ends a take")
+                if is_one_take:
+                    recorder.begin(step.until_ns, endless=True)
+            until_ns = step.until_ns
+            recorder.step(step, annotator.step(step), _due(commands, until_ns))
             progress((until_ns - bag.start_ns) / (bag.end_ns - bag.start_ns))
             if self._sinks and self._sinks[-1].error:
                 return
-        last = Arrivals([], max(until_ns, bag.end_ns, self._parent.end_ns if self._parent else 0))
-        recorder.step(last, joined([annotator.step(last), annotator.finish()]), commands[::-1])
+        end_ns = max(until_ns, bag.end_ns, self._parent.end_ns if self._parent else 0)
+        self._end_input(end_ns, list(commands))
+
+    def _end_input(self, end_ns: int, commands: list[Command]) -> None:
+        """Carry out the last commands, and record the frames that still wait for later data."""
+        last = Arrivals([], max([end_ns, *(command.received_ns + 1 for command in commands)]))
+        derived = joined([self._annotator.step(last), self._annotator.finish()])
+        self._recorder.step(last, derived, commands)
 
     def _begin_whole(self, keep_tags: bool) -> None:
         """A bag with no `start` is one episode; an episode keeps what people said about it."""
@@ -223,16 +254,29 @@ class _Run:
             if parent.header.baked:
                 human = [e for e in parent.recorded_events if e.source != "detector"]
                 kept += encode_batch(topics.EVENTS, human) + parent.bag.batches(topics.LABELS)
-                said = (s for s in parent.recorded_segments if s.source != "detector")
-                kept += encode_batch(topics.SEGMENTS, said)
+                by_people = (s for s in parent.recorded_segments if s.source != "detector")
+                kept += encode_batch(topics.SEGMENTS, by_people)
         elif keep_tags:
-            with suppress(ValueError):
-                tags = [t for b in self._bag.batches(topics.TAGS) for t in decode_batch(b, Tag)]
+            tags = self._tags_in_bag()
         if self._resume:
             kept += encode_document(topics.MODEL, self._resume, recording.header.begin_ns)
         recording.write(kept)
         recording.take.tags += tags
         recording.tag(tags)
+
+    def _tags_in_bag(self) -> list[Tag]:
+        """Those that another recorder, such as `ros2 bag record`, took from a running suite."""
+        try:
+            return [
+                tag
+                for batch in self._bag.batches(topics.TAGS)
+                if topics.is_own(batch.topic.name, batch.topic.type)
+                for tag in decode_batch(batch, Tag)
+            ]
+        except ValueError as error:
+            _log.debug("the tags of %s do not decode", self._bag.path, exc_info=True)
+            self.warnings.append(f"the tags on {topics.TAGS} are left out: {error}")
+            return []
 
     def _with_damage(self, header: Header, ending: Ending) -> Ending:
         """The ending of a take, with what its source lacks. Reading is ahead, so all is known."""
