@@ -77,7 +77,10 @@ def replay(bag: str | Path, output: str | Path, config: str | Path | None = None
 
 
 def replay_bag(
-    path: Path, output: Path, config: Config | None, progress: Callable[[float], object] = lambda _: None
+    path: Path,
+    output: Path,
+    config: Config | None,
+    progress: Callable[[float], object] = lambda _: None,
 ) -> Replayed:
     """`replay`, with warnings. `progress` is told the share done. Episodes appear whole or not."""
     bag = Bag(path)
