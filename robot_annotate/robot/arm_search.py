@@ -218,7 +218,7 @@ class ArmSearch:
         elif fingers := self._finger_like(arm):
             message = f"{fingers[0]} looks like a gripper, but which way it opens is unknown"
             self._report(f"{message}, so no grasp is detected", setting(fingers[0]))
-        elif not self._given.joints and limb is None and (unexplained := self._unexplained(arm)):
+        elif not self._given.joints and (unexplained := self._unexplained(arm)):
             self._report(
                 f"no profile or URDF says whether any of the joints {listing(unexplained)} is "
                 f"{name}'s gripper, so no grasp is detected",
@@ -226,10 +226,11 @@ class ArmSearch:
             )
 
     def _unexplained(self, arm: ArmConfig) -> list[str]:
-        """The joints that may be this arm's, and that no profile accounts for."""
+        """The joints that may be this arm's, and that no profile or URDF accounts for."""
         if self._known is None:
             return list(arm.joints)
         seen = self._inventory.joints_on(
             self._possible_topics() if self._alone else arm.joint_states
         )
-        return [j for j in seen if j not in arm.joints and self._owner.accepts(j)]
+        explained = self._known.other_joints.union(arm.joints)
+        return [joint for joint in seen if joint not in explained and self._owner.accepts(joint)]

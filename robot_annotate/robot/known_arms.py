@@ -34,6 +34,8 @@ class KnownArm(NamedTuple):
     limb: Limb | None = None
     unfit_profile: str | None = None
     """The profile that has this arm's names, but not its units."""
+    other_joints: frozenset[str] = frozenset()
+    """The joints that the URDF shows to be no part of this arm's end effector."""
 
 
 def known_arms(inventory: Inventory, only: str | None = None) -> dict[str, KnownArm]:
@@ -90,7 +92,12 @@ def _fitted(sighting: Sighting, owner: Owner, inventory: Inventory) -> KnownArm:
     )
     if sighting.profile and is_not_in_radians(config, inventory):
         return KnownArm(None, replace(config, gripper=None), owner, None, sighting.profile)
-    return KnownArm(sighting.profile, config, owner, sighting.limb)
+    urdf, limb = sighting.urdf, sighting.limb
+    if urdf is None or limb is None:
+        return KnownArm(sighting.profile, config, owner)
+    beyond_the_wrist = {joint.name for joint in urdf.joints_from(limb.chain[-1])}
+    others = frozenset(urdf.joints.keys() - beyond_the_wrist)
+    return KnownArm(sighting.profile, config, owner, limb, other_joints=others)
 
 
 def _own_topics(usual: ArmConfig, owner: Owner, inventory: Inventory) -> list[str]:

@@ -19,6 +19,7 @@ _SHORTEST_LIMB_M = 0.2
 """A finger may have four joints, but is shorter than this."""
 _SOLE_M = 0.15
 """A foot is within this of the lowest part of its robot."""
+_MOST_FINGER_JOINTS, _LARGEST_HAND_M = 5, 0.4
 _ON_AXIS_M = 0.01
 
 
@@ -43,13 +44,14 @@ class _End(NamedTuple):
 def limbs(urdf: Urdf) -> tuple[Limb, ...]:
     """Every arm of a robot."""
     ends = [end for end in _ends(urdf) if end.fingers or len(end.chain) >= _FEWEST_JOINTS]
-    ends = [end for end in ends if end.fingers or _is_long(urdf, _own(end, ends))]
+    owned = zip(ends, _own_joints(ends), strict=True)
+    ends = [end for end, own in owned if end.fingers or _is_long(urdf, own)]
     legs = [end for end in ends if not end.fingers and _reaches_the_floor(urdf, end)]
     arms = [end for end in ends if len(legs) < 2 or not any(end is leg for leg in legs)]
     return tuple(
         Limb(arm.chain, own, _tool_link(urdf, arm), arm.fingers)
-        for arm in arms
-        if (own := _own(arm, arms))
+        for arm, own in zip(arms, _own_joints(arms), strict=True)
+        if own
     )
 
 
@@ -66,15 +68,26 @@ def _ends(urdf: Urdf) -> Iterator[_End]:
         if fingers is None and onward:
             # A linkage beside the arm, such as a counterweight, only mimics the arm's joints.
             driven = [j for j in onward if any(each.is_driven for each in urdf.joints_from(j))]
-            if driven or len(onward) == 1:
+            # An arm whose fingers are not understood still ends where they begin.
+            is_palm = len(driven) > 1 and len(chain) >= _FEWEST_JOINTS
+            is_palm = is_palm and _are_finger_sized(urdf, joint, driven)
+            if not is_palm and (driven or len(onward) == 1):
                 waiting += [(chain, each) for each in reversed(driven or onward)]
                 continue
         yield _End(chain, joint, fingers)
 
 
-def _own(end: _End, ends: list[_End]) -> tuple[Joint, ...]:
-    users = Counter(joint for each in ends for joint in each.chain)
-    return tuple(joint for joint in end.chain if users[joint] == 1)
+def _are_finger_sized(urdf: Urdf, wrist: Joint, branches: list[Joint]) -> bool:
+    if any(urdf.depth_from[branch.name] > _MOST_FINGER_JOINTS for branch in branches):
+        return False
+    places = np.array([urdf.rest_poses[joint.child][:3, 3] for joint in urdf.joints_from(wrist)])
+    return bool(np.linalg.norm(places - places[0], axis=1).max() < _LARGEST_HAND_M)
+
+
+def _own_joints(ends: list[_End]) -> list[tuple[Joint, ...]]:
+    """For each end, the joints that move no other."""
+    users = Counter(joint for end in ends for joint in end.chain)
+    return [tuple(joint for joint in end.chain if users[joint] == 1) for end in ends]
 
 
 def _is_long(urdf: Urdf, joints: tuple[Joint, ...]) -> bool:

@@ -118,6 +118,15 @@ def test_a_robot_that_is_not_understood_gets_a_warning(joints, text):
     assert text in found(joints, other={"/image": topics.IMAGE})[1]
 
 
+@pytest.mark.parametrize("in_urdf", [False, True])
+def test_fingers_that_the_urdf_does_not_explain_get_a_warning_and_leave_the_arm_known(in_urdf):
+    endless = [robots.joint(name, "continuous", "plate", name.upper()) for name in "pq" if in_urdf]
+    wheel = robots.joint("wheel", "continuous", "pedestal", "tyre")
+    arms, said = found((*JOINTS, "wheel", "p", "q"), robots.urdf(robots.arm(), wheel, *endless))
+    assert (arms["arm"].joints, arms["arm"].base_frame) == (JOINTS, "pedestal")
+    assert "any of the joints p, q is arm's gripper" in said
+
+
 def test_a_profile_that_is_not_this_robots_gets_a_warning():
     assert "profile franka are not among" in found(JOINTS, config=Config(profile="franka"))[1]
 
