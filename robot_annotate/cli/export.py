@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     help="The share of episodes.",
 )
 @click.option("--include-rejected", is_flag=True, help="Episodes that a reviewer rejected too.")
+@click.option("--allow-damaged", is_flag=True, help="Episodes that have lost data too, marked so.")
 @with_query
 @with_workers
 def command(
@@ -40,6 +41,7 @@ def command(
     fps: int | None,
     validation: float,
     include_rejected: bool,
+    allow_damaged: bool,
 ) -> None:
     """Write a training set, with edits applied. If it is interrupted, run it again."""
     from msgspec.structs import replace
@@ -49,7 +51,14 @@ def command(
     if not query.review and not include_rejected:
         query = replace(query, review=("accepted", "none"))
     manifest = export(
-        folder, output, format, query=query, fps=fps, validation=validation, workers=workers
+        folder,
+        output,
+        format,
+        query=query,
+        fps=fps,
+        validation=validation,
+        allow_damaged=allow_damaged,
+        workers=workers,
     )
     for warning in manifest.details.get("warnings", ()):
         warn(warning)

@@ -20,7 +20,7 @@ _CODEC_NAMES: dict[Codec, re.Pattern[str]] = {
 }
 
 _H264_SLICES = range(1, 6)
-_H264_IDR, _H264_SEI, H264_SPS, _H264_PPS = 5, 6, 7, 8
+H264_IDR, _H264_SEI, H264_SPS, _H264_PPS = 5, 6, 7, 8
 _RECOVERY_POINT = 6
 _HEVC_SLICES = range(32)
 _HEVC_IDR = (19, 20)
@@ -61,7 +61,7 @@ def read_packet(codec: Codec, data: memoryview) -> Packet:
             keyframe = kind in _HEVC_RANDOM_ACCESS
             return Packet(True, keyframe, keyframe and kind not in _HEVC_IDR, parameter_sets)
         if codec == "h264" and kind in _H264_SLICES:
-            idr = kind == _H264_IDR
+            idr = kind == H264_IDR
             return Packet(True, idr or recovery_point, recovery_point and not idr, parameter_sets)
         if kind in (_HEVC_PARAMETER_SETS if codec == "hevc" else (H264_SPS, _H264_PPS)):
             parameter_sets[kind] = parameter_sets.get(kind, b"") + b"\x00\x00\x01" + unit

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from robot_annotate.bags.messages import Messages
 from robot_annotate.core import topics
-from robot_annotate.core.frames import ArmFrames, Floats, Mask, Times
+from robot_annotate.core.frames import ArmFrames, Floats, Frames, Mask, Times, no_match
+from robot_annotate.core.messages import within
+from robot_annotate.core.nearest import Nearest
 from robot_annotate.core.time import NEVER, SECOND, to_ns
 from robot_annotate.episode.reader import Episode
 from robot_annotate.signals.arm_source import ArmSource
-from robot_annotate.signals.clock import MAX_SKEW_NS, StreamClock
+from robot_annotate.signals.clock import MAX_SKEW_NS, StreamClock, StreamKind
 from robot_annotate.signals.store import SignalStore
 from robot_annotate.signals.transforms import TransformBuffer
 
@@ -28,27 +31,72 @@ def load_signals(
     """The messages of these types that bear on a time, on the time line that the annotator used."""
     store = SignalStore(episode.config.sync.offsets)
     names = {name for name, topic in episode.bag.topics.items() if topic.type in types}
-    reach_ns = _REACH_NS + to_ns(episode.config.sync.max_gap)
-    for step in episode.bag.during(begin_ns - reach_ns, end_ns + reach_ns).steps(names):
-        store.add(store.decode(step.batches))
+    _read_into(store, episode, names, begin_ns, end_ns)
     return store
 
 
-def arms_at(episode: Episode, times: Times) -> dict[str, ArmFrames]:
-    """Each arm's joints and wrench, interpolated to some increasing times."""
+def _read_into(
+    store: SignalStore,
+    episode: Episode,
+    names: set[str],
+    begin_ns: int,
+    end_ns: int,
+    held: Iterable[str] = (),
+) -> None:
+    """Of the `held` topics the last earlier message is read too, however old it is."""
+    reach_ns = _REACH_NS + to_ns(episode.config.sync.max_gap)
+    begin_ns, end_ns = begin_ns - reach_ns, end_ns + reach_ns
+    # How stamps on another clock are mapped depends on all that came before.
+    has_other_clock = any(incident.kind == "stamps" for incident in episode.incidents)
+    first_ns = -NEVER if has_other_clock else begin_ns
+    for messages in map(episode.messages, held):
+        if earlier := int(messages.received_ns.searchsorted(first_ns)):
+            store.add(store.decode([messages.batch(earlier - 1)]))
+    for step in episode.bag.during(first_ns, end_ns).steps(names):
+        store.add(store.decode(within(step.batches, first_ns, NEVER)))
+        if first_ns < step.until_ns < begin_ns:
+            store.forget(step.until_ns - reach_ns)
+
+
+class ArmSamples(NamedTuple):
+    """An arm at some instants."""
+
+    frames: ArmFrames
+    commands: Floats
+    """The openings that its end effector was told: one column, or one for each joint of a hand."""
+
+
+def arms_at(episode: Episode, times: Times) -> dict[str, ArmSamples]:
+    """Each arm's joints, wrench and end effector, at some increasing times."""
     config, gap_ns = episode.config, to_ns(episode.config.sync.max_gap)
-    parts: dict[str, list[ArmFrames]] = {name: [] for name in config.arms}
+    parts: dict[str, list[ArmSamples]] = {name: [] for name in config.arms}
     for block in np.split(times, np.flatnonzero(np.diff((times - times[0]) // _BLOCK_NS)) + 1):
-        kinds = (topics.JOINT_STATE, topics.WRENCH)
-        store = load_signals(episode, kinds, block.item(0), block.item(-1))
+        store = _load_arms(episode, block.item(0), block.item(-1))
         for name, arm in config.arms.items():
-            parts[name].append(ArmSource(arm, store).at(block, NEVER, gap_ns))
-    return {
-        name: ArmFrames(
-            own[0].joint_names, *map(np.concatenate, zip(*(part[1:] for part in own), strict=True))
-        )
-        for name, own in parts.items()
-    }
+            source = ArmSource(arm, store)
+            told = (
+                source.effector.commands_at(block) if source.effector else np.empty((len(block), 0))
+            )
+            parts[name].append(ArmSamples(source.at(block, NEVER, gap_ns), told))
+    return {name: _joined(own) for name, own in parts.items()}
+
+
+def _joined(parts: list[ArmSamples]) -> ArmSamples:
+    arrays = zip(*(part.frames[1:] for part in parts), strict=True)
+    frames = ArmFrames(parts[0].frames.joint_names, *map(np.concatenate, arrays))
+    return ArmSamples(frames, np.concatenate([part.commands for part in parts]))
+
+
+def _load_arms(episode: Episode, begin_ns: int, end_ns: int) -> SignalStore:
+    bag, store = episode.bag, SignalStore(episode.config.sync.offsets)
+    effectors = [arm.gripper for arm in episode.config.arms.values() if arm.gripper]
+    for effector in effectors:
+        store.request_effector(effector)
+    held = {name for effector in effectors for name in effector.topics if bag.counts[name]}
+    kinds = (topics.JOINT_STATE, topics.WRENCH)
+    names = held | {name for name, topic in bag.topics.items() if topic.type in kinds}
+    _read_into(store, episode, names, begin_ns, end_ns, sorted(held))
+    return store
 
 
 class Transforms:
@@ -62,7 +110,7 @@ class Transforms:
         self._block = lru_cache(maxsize=4)(self._read)
 
     def connects(self, target: str, source: str) -> bool:
-        """Whether TF ever gives the one frame in the other."""
+        """Whether TF links the two frames at any time in the episode."""
         return any(self._block(n).chain(target, source) for n in range(self._last + 1))
 
     def lookup(self, target: str, source: str, times: Times) -> tuple[Floats, Mask]:
@@ -82,28 +130,30 @@ class Transforms:
 
 
 def times_of(episode: Episode, messages: Messages) -> Times:
-    """When each stamped message was taken: with its offset, or as received if the stamp is bad."""
-    if not len(messages):
-        return messages.received_ns
-    clock = StreamClock(to_ns(episode.config.sync.offsets.get(messages.topic.name, 0.0)))
-    return clock.times(messages.stamp_ns, messages.received_ns)
+    """When each of a camera's or LiDAR's messages was taken, on the time line of the frames.
+
+    A message that is in no frame is timed like the one that arrived nearest to it.
+    """
+    stamps, received = messages.stamp_ns, messages.received_ns
+    known = _in_frames(episode.frames, messages.topic.name)
+    if not known.size:
+        offset_ns = to_ns(episode.config.sync.offsets.get(messages.topic.name, 0.0))
+        return (
+            StreamClock(offset_ns, StreamKind.VIDEO).times(stamps, received)
+            if len(stamps)
+            else stamps
+        )
+    their_stamps, their_times, their_received = known[:, Nearest(known[2]).rows(received)]
+    by_stamp = their_times + (stamps - their_stamps)
+    by_arrival = their_times + (received - their_received)
+    stamp_fails = (stamps == their_stamps) | (np.abs(by_stamp - by_arrival) > MAX_SKEW_NS)
+    return np.where(stamp_fails, by_arrival, by_stamp)
 
 
-class Nearest:
-    """Finds the index of the nearest of some known times, which may be in any order."""
-
-    def __init__(self, known: Times) -> None:
-        self._order = known.argsort(kind="stable")
-        self._ordered = known[self._order]
-
-    def rows(self, wanted: Times) -> Times:
-        """For each of these times."""
-        ordered = self._ordered
-        after = np.minimum(ordered.searchsorted(wanted), len(ordered) - 1)
-        before = np.maximum(after - 1, 0)
-        earlier = wanted - ordered[before] <= ordered[after] - wanted
-        return self._order[np.where(earlier, before, after)]
-
-    def row(self, wanted_ns: int) -> int:
-        """For one."""
-        return self.rows(np.array([wanted_ns])).item()
+def _in_frames(frames: Frames, topic: str) -> Times:
+    """Three rows: the stamp, instant and receive time of the messages that frames hold."""
+    if topic == frames.reference:
+        return np.array((frames.stamp_ns, frames.time_ns, frames.received_ns))
+    match = frames.streams.get(topic, no_match(len(frames.time_ns)))
+    known = np.array((match.stamp_ns, frames.time_ns + match.skew_ns, match.received_ns))
+    return known[:, match.valid]

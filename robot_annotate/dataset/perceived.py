@@ -2,30 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
+import logging
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from os.path import commonpath
 
 from msgspec.structs import replace
 
-from robot_annotate.codec.images import pixels
+from robot_annotate.bags.pictures import Pictures
 from robot_annotate.core import topics
 from robot_annotate.core.labels import Label
+from robot_annotate.core.nearest import Nearest
 from robot_annotate.core.time import to_ns
-from robot_annotate.dataset.episode_signals import Nearest
 from robot_annotate.episode.reader import Episode
 from robot_annotate.spatial import perception
 from robot_annotate.spatial.tracks import Tracker
 
+logger = logging.getLogger(__name__)
+
 
 class Perceived:
-    """A topic that fits no camera is noted in `problems`."""
+    """A topic that fits no camera, or has damaged messages, is noted in `problems`."""
 
     def __init__(
-        self, episode: Episode, cameras: list[str], masks: list[str], problems: dict[str, str]
+        self,
+        episode: Episode,
+        cameras: list[str],
+        masks: list[str],
+        pictures: Callable[[str], Pictures],
+        problems: dict[str, str],
     ) -> None:
-        self.masks = masks
+        self.masks, self._pictures = masks, pictures
         self._episode, self._cameras, self._problems = episode, cameras, problems
         self._tolerance_ns = to_ns(episode.config.sync.tolerance)
         self._by_stamp = cache(lambda topic: Nearest(episode.messages(topic).stamp_ns))
@@ -39,15 +46,19 @@ class Perceived:
                 continue
             messages, tracker = self._episode.messages(name), Tracker(f"{name.strip('/')}/")
             for row in range(len(messages)):
-                with suppress(ValueError, AttributeError):
+                try:
                     found = tracker.follow(perception.detections(messages[row]))
-                    placed = (self._on_its_image(name, label) for label in found)
-                    labels += (
-                        replace(label, id=f"{name}/{row}/{n}")
-                        for n, label in enumerate(placed)
-                        if label
-                    )
+                except (ValueError, AttributeError) as error:
+                    self._leave_out(name, error)
+                    continue
+                for number, label in enumerate(found):
+                    if placed := self._on_its_image(name, label):
+                        labels.append(replace(placed, id=f"{name}/{row}/{number}"))
         return labels
+
+    def _leave_out(self, source: str, error: Exception) -> None:
+        logger.debug("a message on %s cannot be read", source, exc_info=error)
+        self._problems[source] = f"messages on {source} give no labels: {error}"
 
     def _on_its_image(self, source: str, label: Label) -> Label | None:
         if label.shape == "cuboid":
@@ -65,12 +76,17 @@ class Perceived:
         return self._episode.messages(topic).stamp_ns.item(self._by_stamp(topic).row(stamp_ns))
 
     def _camera_of(self, source: str, frame_id: str) -> str | None:
-        """The camera in that frame, the nearest by name first; or the only one there is."""
+        """The camera in that frame: a colour one first, then the one with the most similar name.
+
+        A source with no frame is taken to be of the only camera, if there is just one.
+        """
         same = [name for name in self._cameras if self._episode.messages(name).frame_id == frame_id]
         fits = same or (self._cameras if len(self._cameras) == 1 and not frame_id else [])
-        return max(
-            fits, key=lambda n: ("depth" not in n, len(commonpath([n, source]))), default=None
-        )
+
+        def fitness(name: str) -> tuple[bool, int]:
+            return self._pictures(name).kind == "colour", len(commonpath([name, source]))
+
+        return max(fits, key=fitness, default=None)
 
     def regions(self, topic: str, stamp_ns: int) -> Iterator[Label]:
         """The masks of one image."""
@@ -82,7 +98,10 @@ class Perceived:
                 continue
             own = self._nearest_stamp(topic, masks.stamp_ns.item(row)) == stamp_ns
             if own and abs(masks.stamp_ns.item(row) - stamp_ns) <= self._tolerance_ns:
-                with suppress(ValueError):
-                    image = pixels(masks.topic.type, masks.raw(row))
-                    found = perception.regions(source, image, stamp_ns, names)
-                    yield from (replace(label, topic=topic) for label in found)
+                try:
+                    image = self._pictures(source).pixels(row)
+                except ValueError as error:
+                    self._leave_out(source, error)
+                    continue
+                found = perception.regions(source, image, stamp_ns, names)
+                yield from (replace(label, topic=topic) for label in found)

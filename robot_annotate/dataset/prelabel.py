@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable
 from importlib.metadata import entry_points
 from typing import NamedTuple
@@ -9,18 +10,21 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from robot_annotate.codec.images import Pixels, pixels, rgb
+from robot_annotate.bags.pictures import BadPicture
+from robot_annotate.codec.images import Pixels
 from robot_annotate.core.annotations import Tag
 from robot_annotate.core.errors import AnnotateError
 from robot_annotate.core.labels import Label, Shape, refuse_malformed
+from robot_annotate.core.nearest import Nearest
 from robot_annotate.core.time import MILLISECOND, to_ns
-from robot_annotate.dataset.episode_signals import Nearest
+from robot_annotate.dataset.bad_frames import bad_spans
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.episode import journal
 from robot_annotate.episode.reader import Episode
-from robot_annotate.robot.discovery import is_depth
 from robot_annotate.spatial.shapes import encode_mask
 from robot_annotate.spatial.tracks import Tracker
+
+logger = logging.getLogger(__name__)
 
 GROUP = "robot_annotate.labellers"
 _AROUND_NS = (-500 * MILLISECOND, 0, 500 * MILLISECOND)
@@ -87,15 +91,16 @@ def prelabel(
     if every_s:
         moments = list(range(episode.start_ns, episode.end_ns, to_ns(every_s)))
     scene, labels = Scene(episode), []
-    for number, topic in enumerate(name for name in scene.cameras if not is_depth(name)):
+    for number, topic in enumerate(scene.colour_cameras):
         messages, tracker = scene.messages(topic), Tracker(f"model{number}/")
-        for row in np.unique(
-            Nearest(scene.times(topic)).rows(np.array(moments, np.int64))
-        ).tolist():
+        rows = np.unique(Nearest(scene.times(topic)).rows(np.array(moments, np.int64)))
+        for row in rows.tolist():
             try:
-                picture = rgb(pixels(messages.topic.type, messages.raw(row)))
+                picture = scene.pictures(topic).rgb(row)
             except ValueError as error:
-                raise AnnotateError(f"{episode.name}, {topic}: {error}") from None
+                for span in bad_spans(scene, topic, [BadPicture(row, str(error))]):
+                    logger.warning("%s: %s, which gets no proposals", episode.name, span.text)
+                continue
             stamp_ns = messages.stamp_ns.item(row)
             found = [
                 Label(

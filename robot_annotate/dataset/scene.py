@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
@@ -10,8 +11,9 @@ from operator import attrgetter
 import numpy as np
 from msgspec.structs import replace
 
+from robot_annotate.bags.pictures import Pictures
 from robot_annotate.codec.clouds import points
-from robot_annotate.codec.images import metres, pixels
+from robot_annotate.codec.images import metres
 from robot_annotate.codec.readers import frame_name
 from robot_annotate.core.episode import Clip
 from robot_annotate.core.frames import Floats, Mask, Times
@@ -22,10 +24,12 @@ from robot_annotate.dataset.perceived import Perceived
 from robot_annotate.episode import journal
 from robot_annotate.episode.reader import Episode
 from robot_annotate.robot.camera import Camera, info_topic
-from robot_annotate.robot.camera_info import camera_for
+from robot_annotate.robot.camera_info import calibrated_camera
 from robot_annotate.spatial import perception, shapes
 from robot_annotate.spatial.robot_labels import ArmLabels
 from robot_annotate.spatial.tracks import between_keyframes, keyframes_of
+
+logger = logging.getLogger(__name__)
 
 _IMAGES_AT_ONCE = 1024
 _WINDOW_NS = 30 * SECOND
@@ -41,7 +45,9 @@ class Scene:
         self.episode = episode
         config, counts = episode.config, episode.bag.counts
         images = [name for name in config.cameras or () if counts[name]]
-        self.cameras = [name for name in images if not perception.is_mask(name)]
+        self.pictures = cache(self._pictures)
+        masks = [name for name in images if perception.is_mask(self.pictures(name))]
+        self.cameras = [name for name in images if name not in masks]
         self.lidars = [name for name in config.lidars or () if counts[name]]
         self.messages = episode.messages
         self.times = cache(self._times)
@@ -49,10 +55,19 @@ class Scene:
         self.problems: dict[str, str] = {}
         """Why a camera gets no projected labels, for those asked about so far."""
         self._tolerance_ns = to_ns(config.sync.tolerance)
-        masks = [name for name in images if perception.is_mask(name)]
-        self._perceived = Perceived(episode, self.cameras, masks, self.problems)
+        self._perceived = Perceived(episode, self.cameras, masks, self.pictures, self.problems)
         self._arms: dict[str, ArmLabels] = {}
         self._arms_of: object = None
+
+    @property
+    def colour_cameras(self) -> list[str]:
+        """The cameras whose encoding is that of a picture, in colour or grey."""
+        return [name for name in self.cameras if self.pictures(name).kind == "colour"]
+
+    @property
+    def depth_cameras(self) -> list[str]:
+        """The cameras whose encoding is that of depth."""
+        return [name for name in self.cameras if self.pictures(name).kind == "depth"]
 
     @cached_property
     def transforms(self) -> Transforms:
@@ -66,7 +81,7 @@ class Scene:
 
     @property
     def arms(self) -> dict[str, ArmLabels]:
-        """Those with a tool pose."""
+        """The arms that have a tool pose."""
         if self._arms_of is not (events := self.episode.events):  # edits make a new list
             self._arms_of = events
             self._arms = {
@@ -83,7 +98,7 @@ class Scene:
         )
 
     def each_image(self, topic: str, rows: Sequence[int]) -> Iterator[list[Label]]:
-        """The same, worked out a few images at a time."""
+        """As `in_image`, but worked out a few images at a time, to bound the memory."""
         for at in range(0, len(rows), _IMAGES_AT_ONCE):
             yield from self._in_images(topic, np.array(rows[at : at + _IMAGES_AT_ONCE], np.int64))
 
@@ -123,7 +138,7 @@ class Scene:
             yield replace(clip, start_ns=begin_ns, end_ns=min(begin_ns + _WINDOW_NS, clip.end_ns))
 
     def keypoint_names(self, label: Label) -> list[str]:
-        """Those of a keypoints label."""
+        """The name of each point of a keypoints label."""
         arm = self.episode.config.arms.get(label.track.removesuffix("/gripper"))
         entry = self.episode.ontology.objects.get(label.category)
         names = ["tool", *arm.keypoints] if arm else list(entry.keypoints if entry else ())
@@ -168,15 +183,38 @@ class Scene:
         if topic in self.lidars:
             message = messages[row]
             return points(message), frame_name(message.header.frame_id)
-        camera, image = self.camera(topic), pixels(messages.topic.type, messages.raw(row))
-        if camera is None or image.ndim == 3 or image.dtype == np.uint8:
+        camera, pictures = self.camera(topic), self.pictures(topic)
+        if camera is None or pictures.kind != "depth":
             return np.empty((0, 3)), ""
-        grid = np.indices(image.shape)[::-1].reshape(2, -1).T.astype(float)
-        return camera.rays(grid) * metres(image).reshape(-1, 1), camera.frame_id
+        depth = pictures.pixels(row)
+        if depth.shape != (camera.height, camera.width):
+            raise ValueError(f"this image of {topic} is not of the size in its camera_info")
+        return camera.cloud(metres(depth)), camera.frame_id
+
+    def calibration(self, topic: str) -> Camera:
+        """A camera's model. Raises ValueError, saying why, if it cannot be trusted."""
+        info = info_topic(topic, +self.episode.bag.counts)
+        latest = self.messages(info).batch(-1) if info else None
+        try:
+            size = self.pictures(topic).size if latest else None
+        except ValueError:
+            logger.debug("%s has no picture to hold its calibration to", topic, exc_info=True)
+            size = None
+        return calibrated_camera(topic, latest, size)
+
+    def missing_from_tf(self, camera: Camera) -> str | None:
+        """Says so, if TF does not place a camera in the base frame."""
+        if self.base_frame and not self.transforms.connects(self.base_frame, camera.frame_id):
+            return f"TF does not connect {self.base_frame} to {camera.frame_id!r}"
+        return None
 
     def points_in(self, cuboids: Sequence[Label], topic: str, row: int) -> Iterator[Label]:
         """For each cuboid that TF can place, the points of a cloud or depth image inside it."""
-        cloud, frame = self.cloud(topic, row)
+        try:
+            cloud, frame = self.cloud(topic, row)
+        except ValueError as error:
+            self.problems[f"points of {topic}"] = f"messages on {topic} give no points: {error}"
+            return
         stamp_ns = self.messages(topic).stamp_ns.item(row)
         for cuboid in cuboids:
             to_cuboid = self.transform(cuboid.frame_id, frame, self.times(topic).item(row))
@@ -187,12 +225,12 @@ class Scene:
                 yield _seen_in(cuboid, topic, stamp_ns, "points", chosen.astype(float).tolist())
 
     def transform(self, target: str, source: str, time_ns: int) -> Floats | None:
-        """None if TF does not say."""
+        """The 4x4 pose of `source` in `target`; None if TF does not give it."""
         matrices, valid = self.placements(target, source, np.array([time_ns]))
         return matrices[0] if valid[0] else None
 
     def placements(self, target: str, source: str, times: Times) -> tuple[Floats, Mask]:
-        """`transform` at several times, and at which of them TF says."""
+        """`transform` at several times, and at which of them TF gives it."""
         if target == source:
             return np.tile(np.eye(4), (len(times), 1, 1)), np.full(len(times), bool(source))
         return self.transforms.lookup(target, source, times)
@@ -200,14 +238,14 @@ class Scene:
     def _times(self, topic: str) -> Times:
         return times_of(self.episode, self.messages(topic))
 
+    def _pictures(self, topic: str) -> Pictures:
+        return Pictures(self.episode.messages(topic))
+
     def _camera(self, topic: str) -> Camera | None:
-        counts = +self.episode.bag.counts
-        info = info_topic(topic, counts)
         try:
-            latest = self.messages(info).batch(-1) if info else None
-            camera = camera_for(topic, latest, self.messages(topic).batch(0))
-            if self.base_frame and not self.transforms.connects(self.base_frame, camera.frame_id):
-                raise ValueError(f"TF does not connect {self.base_frame} to {camera.frame_id!r}")
+            camera = self.calibration(topic)
+            if reason := self.missing_from_tf(camera):
+                raise ValueError(reason)
         except ValueError as error:
             self.problems[topic] = f"{topic} gets no projected labels: {error}"
             return None

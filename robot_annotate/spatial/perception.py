@@ -2,24 +2,45 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from typing import Any
 
 import numpy as np
 
+from robot_annotate.bags.pictures import Pictures
 from robot_annotate.codec.images import Pixels
 from robot_annotate.codec.readers import frame_name
 from robot_annotate.core.labels import Label
 from robot_annotate.core.time import SECOND
+from robot_annotate.robot.cameras import is_named_as_mask
 from robot_annotate.spatial.shapes import encode_mask
+
+logger = logging.getLogger(__name__)
 
 MOST_REGIONS = 256
 """An image with more values than this is a picture, not a mask."""
 
 
-def is_mask(topic: str) -> bool:
-    """Whether an image topic holds a mask: one value for each class or object, and 0 for none."""
-    return any(word in topic.lower() for word in ("mask", "segmentation", "panoptic"))
+def is_mask(pictures: Pictures) -> bool:
+    """Whether a topic holds masks: one value for each class or object, and 0 for none.
+
+    A signed encoding says so. Otherwise the topic's name has to, and the pixels have to agree.
+    """
+    if pictures.kind == "labels":
+        return True
+    if pictures.is_video or not is_named_as_mask(pictures.messages.topic.name):
+        return False
+    try:
+        return len(np.unique(_values(pictures.pixels(0)))) <= MOST_REGIONS
+    except ValueError:
+        logger.debug("the first mask cannot be read", exc_info=True)
+        return True
+
+
+def _values(image: Pixels) -> Pixels:
+    """One number a pixel. In a coloured mask, each colour is a value."""
+    return image.astype(np.int64) @ [1, 256, 256**2] if image.ndim == 3 else image
 
 
 def detections(message: Any) -> list[Label]:
@@ -31,7 +52,8 @@ def detections(message: Any) -> list[Label]:
         )
         best = max((r.hypothesis for r in found.results), key=lambda h: h.score, default=None)
         centre = found.bbox.center
-        if solid := hasattr(found.bbox, "size"):
+        solid = hasattr(found.bbox, "size")
+        if solid:
             p, q, size = centre.position, centre.orientation, found.bbox.size
             turn = [q.x, q.y, q.z, q.w] if math.hypot(q.x, q.y, q.z, q.w) > 0.5 else [0, 0, 0, 1]
             values = [p.x, p.y, p.z, *turn, size.x, size.y, size.z]
@@ -63,14 +85,13 @@ def regions(topic: str, image: Pixels, stamp_ns: int, names: dict[int, str]) -> 
 
     On an `instance` topic a value is an object; on a `panoptic` one, class * 1000 + object.
     """
-    if image.ndim == 3:
-        image = image.astype(np.int64) @ [1, 256, 256**2]
+    image = _values(image)
     values = [int(value) for value in np.unique(image) if value > 0]
     labels = []
     for value in values if len(values) <= MOST_REGIONS else ():
         kind, number = value, 0
         if "panoptic" in topic.lower() and value >= 1000:
-            kind, number = value // 1000, value * bool(value % 1000)
+            kind, number = value // 1000, value if value % 1000 else 0
         elif "instance" in topic.lower():
             kind, number = 0, value
         labels.append(

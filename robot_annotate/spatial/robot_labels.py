@@ -36,7 +36,7 @@ class _Span(NamedTuple):
 
 
 class ArmLabels:
-    """One arm that has a tool pose."""
+    """The labels of one arm, which must have a tool pose."""
 
     def __init__(
         self, name: str, config: ArmConfig, events: Sequence[Event], lookup: Lookup
@@ -52,7 +52,7 @@ class ArmLabels:
         self._extents = np.array([span[1:3] for span in self._spans], np.int64).reshape(-1, 2)
 
     def in_camera(self, topic: str, camera: Camera, stamps: Times, times: Times) -> list[Label]:
-        """For images with these stamps, taken at these times. With no TF then, there is none."""
+        """The labels of images with these stamps, taken at these times; none where TF fails."""
         tools, posed = self._lookup(camera.frame_id, self._tool, times)
         stamps, times, tools = stamps[posed], times[posed], tools[posed]
 
@@ -170,14 +170,16 @@ class ArmLabels:
                 grasp.confidence,
             )
             for number, (grasp, end) in enumerate(pairs, 1)
-            # Fingers that went on to close had only paused.
+            # A grasp that ends in a miss or another grasp was only a pause in closing.
             if end is None or end.type in ("release", "drop")
         ]
         touches = (event for event in events if event.type in ("contact_start", "contact_end"))
         contacts = (
             (start.stamp_ns, end.stamp_ns, np.array([end.evidence["point_m"]]))
             for start, end in pairwise(touches)
-            if start.type == "contact_start" and end.evidence.get("point_frame") == "tool"
+            if start.type == "contact_start"
+            and "point_m" in end.evidence
+            and end.evidence.get("point_frame") == "tool"
         )
         spans += (
             _Span("contact", *contact, f"{self._name}/contact{number}", 0.6)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Iterator
 from itertools import pairwise
@@ -11,10 +12,13 @@ import numpy as np
 
 from robot_annotate.core.findings import Finding
 from robot_annotate.core.labels import Label
+from robot_annotate.core.nearest import Nearest
 from robot_annotate.core.time import SECOND
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.spatial import shapes
 from robot_annotate.spatial.tracks import extent
+
+logger = logging.getLogger(__name__)
 
 _LOOKS = 8
 _JUMP_SIZES, _SIZES_A_SECOND = 1.5, 10.0
@@ -24,7 +28,7 @@ _FIX = "correct or delete it in `robot-annotate review`"
 
 
 def check(scene: Scene) -> Iterator[Finding]:
-    """Nothing to do, and so nothing to say, where no object is labelled."""
+    """Findings about labelled objects. An episode with none has no findings."""
     labels = [label for label in scene.stored if label.track and label.source != "detector"]
     tracks: dict[tuple[str, str, str, str], list[Label]] = {}
     for label in sorted(labels, key=lambda label: label.stamp_ns):
@@ -46,7 +50,7 @@ def _continuity(track: list[Label]) -> Iterator[Finding]:
         allowed = size * (
             _JUMP_SIZES + _SIZES_A_SECOND * (after.stamp_ns - before.stamp_ns) / SECOND
         )
-        what = "jumps" * (math.dist(there, here) > allowed)
+        what = "jumps" if math.dist(there, here) > allowed else ""
         if before.category != after.category:
             what = f"changes from {before.category!r} to {after.category!r}"
         if what:
@@ -57,7 +61,7 @@ def _continuity(track: list[Label]) -> Iterator[Finding]:
 
 def _emptiness(scene: Scene, tracks: list[list[Label]]) -> Iterator[Finding]:
     """A cuboid is empty if rays pass right through it. One that is hidden tells nothing."""
-    sensors = [*scene.lidars, *(name for name in scene.cameras if "depth" in name.lower())]
+    sensors = [*scene.lidars, *scene.depth_cameras]
     if not sensors:
         yield Finding("not assessed", "empty box", "there is no LiDAR or depth camera")
     for track in tracks if sensors else ():
@@ -72,14 +76,15 @@ def _emptiness(scene: Scene, tracks: list[list[Label]]) -> Iterator[Finding]:
 def _is_empty(scene: Scene, sensors: list[str], cuboid: Label) -> bool:
     through = 0
     for topic in sensors:
-        apart = np.abs(scene.times(topic) - cuboid.stamp_ns)
-        row = int(apart.argmin())
+        row = Nearest(scene.times(topic)).row(cuboid.stamp_ns)
+        time_ns = scene.times(topic).item(row)
         try:
             cloud, frame = scene.cloud(topic, row)
         except ValueError:
+            logger.debug("message %d of %s has no points", row, topic, exc_info=True)
             continue
-        placed = scene.transform(cuboid.frame_id, frame, scene.times(topic).item(row))
-        if placed is None or apart[row] > SECOND // 4:
+        placed = scene.transform(cuboid.frame_id, frame, time_ns)
+        if placed is None or abs(time_ns - cuboid.stamp_ns) > SECOND // 4:
             continue
         cloud, eye = shapes.moved(placed, cloud), placed[:3, 3]
         if shapes.inside(cuboid.values, cloud, margin=0.01).any():

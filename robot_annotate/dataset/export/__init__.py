@@ -6,7 +6,7 @@ import fcntl
 import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 from pathlib import Path
 from statistics import median
@@ -16,7 +16,9 @@ import msgspec
 
 from robot_annotate import __version__
 from robot_annotate.core.episode import EXPORT_FORMATS
-from robot_annotate.core.errors import AnnotateError, unknown
+from robot_annotate.core.errors import AnnotateError, printable, unknown
+from robot_annotate.core.release import code_digest
+from robot_annotate.core.time import SECOND
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.export.manifest import (
     NAME,
@@ -26,13 +28,17 @@ from robot_annotate.dataset.export.manifest import (
     entry_for,
     read_manifest,
 )
+from robot_annotate.dataset.export.timeline import FEWEST_FRAMES, Grid
 from robot_annotate.dataset.index import Index
 from robot_annotate.dataset.jobs import Workers
 from robot_annotate.dataset.query import Query, chosen
+from robot_annotate.dataset.scene import Scene
 from robot_annotate.dataset.summary import Summary
 from robot_annotate.episode.reader import Episode
 
 _PARTS = ".parts"
+_SHORT_S = 4.0
+"""A longer demonstration that gives no frames has lost its data, and stops the export."""
 
 
 def export(
@@ -43,12 +49,17 @@ def export(
     query: Query | None = None,
     fps: int | None = None,
     validation: float = 0.1,
+    allow_damaged: bool = False,
     workers: Workers | None = None,
 ) -> Manifest:
     """Export the episodes below `path` into the new folder `output`, with their edits applied.
 
     Unless a `query` says otherwise, rejected and discarded episodes are left out. An interrupted
     export goes on from where it was when it is run again.
+
+    A demonstration that has lost data stops the export. With `allow_damaged` it is exported, and
+    its entry in the manifest lists the damage. The manifest's `details["warnings"]` names whatever
+    was marked invalid or left out.
     """
     if format not in EXPORT_FORMATS:
         raise AnnotateError(unknown("format", format, EXPORT_FORMATS))
@@ -59,12 +70,14 @@ def export(
     if writer.uniform:
         _refuse_mixed_robots(summaries)
         fps = fps or max(round(median(summary.rate_hz or 30 for summary in summaries)), 1)
-    inputs = [(s.uuid, s.fingerprint[0]) for s in summaries], format, fps, validation, __version__
+    sources = [(summary.uuid, summary.fingerprint[0]) for summary in summaries]
+    inputs = sources, format, fps, validation, allow_damaged, code_digest()
     key = hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:16]
     if (output / NAME).exists() and (before := read_manifest(output)).key == key:
         return before
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise AnnotateError(f"{output} exists, and is never overwritten")
+    clips, warnings = _exportable(index, summaries, fps if writer.uniform else None)
     stage = output.parent / f".{output.name}.{key}.partial"
     (stage / _PARTS).mkdir(parents=True, exist_ok=True)
     with (stage / _PARTS / "lock").open("w") as lock:
@@ -72,16 +85,19 @@ def export(
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise AnnotateError(f"the same export is already running into {output}") from None
-        items = list(_items(index, summaries, stage, format, fps, validation))
+        items = list(_items(index, clips, stage, format, fps, validation))
+        write = partial(_write, allow_damaged=allow_damaged)
         due = [item for item in items if not _receipt(item).exists()]
         try:
-            errors = [str(e) for e in index.workers.map(_write, due, "exporting") if e]
+            errors = [str(e) for e in index.workers.map(write, due, "exporting") if e]
         finally:
             _opened.cache_clear()
         if errors:
             done = "The rest is kept: mend or filter out those episodes, and run this again."
             raise AnnotateError("\n".join((*errors, done)))
         details = writer.finish(stage, items, lambda item: _read(item)[1])
+        warnings += (text for item in items for text in _read(item)[1].get("warnings", ()))
+        details["warnings"] = list(dict.fromkeys(warnings + list(map(printable, index.warnings))))
         manifest = Manifest(format, key, __version__, details, [_read(item)[0] for item in items])
         (stage / NAME).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
         shutil.rmtree(stage / _PARTS)
@@ -92,6 +108,33 @@ def export(
 def _writer(format: str) -> Format:
     module, _, name = EXPORT_FORMATS[format].partition(":")
     return cast(Format, getattr(import_module(f"{__name__}.{module}"), name)())
+
+
+def _exportable(
+    index: Index, summaries: Sequence[Summary], fps: int | None
+) -> tuple[list[tuple[Summary, int]], list[str]]:
+    """The clips to write, and a warning for each that is too short to resample at `fps`."""
+    clips, warnings = [], []
+    for summary in summaries:
+        may_be_short = summary.clips > 1 or summary.duration_s < _SHORT_S
+        short = _too_short(Episode(index.path(summary)), fps) if fps and may_be_short else {}
+        clips += [(summary, clip) for clip in range(summary.clips) if clip not in short]
+        warnings += (f"{printable(summary.episode)}: {text}" for text in short.values())
+    if not clips:
+        raise AnnotateError("\n".join(("there is nothing to export:", *warnings)))
+    return clips, warnings
+
+
+def _too_short(episode: Episode, fps: int) -> dict[int, str]:
+    short, scene = {}, Scene(episode)
+    for number, clip in enumerate(episode.clips):
+        begin_s, end_s = ((ns - episode.start_ns) / SECOND for ns in (clip.start_ns, clip.end_ns))
+        if end_s - begin_s < _SHORT_S and Grid(scene, clip, fps).kept is None:
+            short[number] = (
+                f"the demonstration from {begin_s:.2f} to {end_s:.2f} s is too short for "
+                f"{FEWEST_FRAMES} frames at {fps} fps, and is left out"
+            )
+    return short
 
 
 def _refuse_mixed_robots(summaries: Sequence[Summary]) -> None:
@@ -105,7 +148,7 @@ def _refuse_mixed_robots(summaries: Sequence[Summary]) -> None:
 
 def _items(
     index: Index,
-    summaries: Sequence[Summary],
+    clips: Sequence[tuple[Summary, int]],
     stage: Path,
     format: str,
     fps: int | None,
@@ -117,10 +160,16 @@ def _items(
         draw = int.from_bytes(hashlib.sha256(summary.family.encode()).digest()[:8], "big") / 2**64
         return "validation" if draw < share else "train"
 
-    clips = ((s, clip) for s in sorted(summaries, key=split) for clip in range(s.clips))
-    for number, (summary, clip) in enumerate(clips):
+    for number, (summary, clip) in enumerate(sorted(clips, key=lambda clip: split(clip[0]))):
         yield Item(
-            index.path(summary), summary.episode, clip, number, split(summary), stage, format, fps
+            index.path(summary),
+            printable(summary.episode),
+            clip,
+            number,
+            split(summary),
+            stage,
+            format,
+            fps,
         )
 
 
@@ -139,13 +188,20 @@ def _opened(folder: Path, stage: Path) -> tuple[Episode, str]:
     return episode, digest(episode.bag.sources)
 
 
-def _write(item: Item) -> None:
+def _write(item: Item, allow_damaged: bool) -> None:
     episode, sha256 = _opened(item.folder, item.stage)
     clip = episode.clips[item.clip]
+    damage = episode.damage_between(clip.start_ns, clip.end_ns)
+    losses = [f"{item.name} is damaged: {loss.describe(episode.start_ns)}" for loss in damage]
+    if losses and not allow_damaged:
+        advice = "Trim that part away or reject the episode, or pass --allow-damaged."
+        raise AnnotateError("\n".join((*losses, advice)))
     try:
         part = _writer(item.format).write(item, episode, clip)
     except ValueError as error:
-        raise AnnotateError(f"{item.name}: {error}") from None
-    partial = _receipt(item).with_suffix(".partial")
-    partial.write_bytes(msgspec.json.encode((entry_for(item, episode, clip, sha256), part)))
-    partial.replace(_receipt(item))
+        raise AnnotateError(f"{item.name}: {error}") from error
+    part["warnings"] = losses + part.get("warnings", [])
+    unfinished = _receipt(item).with_suffix(".partial")
+    entry = entry_for(item, episode, clip, sha256, damage)
+    unfinished.write_bytes(msgspec.json.encode((entry, part)))
+    unfinished.replace(_receipt(item))

@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from robot_annotate.bags.bag import Bag
 from robot_annotate.codec.documents import encode_document
+from robot_annotate.codec.lead_in import LeadIn
 from robot_annotate.codec.own_messages import encode_batch
 from robot_annotate.core import topics
 from robot_annotate.core.annotations import CLIP, TIERS, Event, Segment, Tag, between
 from robot_annotate.core.episode import Clip
 from robot_annotate.core.labels import Label
-from robot_annotate.core.messages import Batch, merged, within
+from robot_annotate.core.messages import Batch, merged, single, within
 from robot_annotate.core.time import NEVER, SECOND
 from robot_annotate.dataset.export.format import Format, Item, Part, short_names
 from robot_annotate.dataset.export.overlays import overlay
@@ -57,7 +58,7 @@ class Baked(Format):
         bag, scene, notes = episode.bag, Scene(episode), merged(_notes(episode, clip))
         kept = {n for n in bag.topics if n not in _REWRITTEN and "/annotate/overlays/" not in n}
         with closing(EpisodeWriter(folder, header, episode.config.recording)) as writer:
-            writer.write(_latched(bag, kept, begin_ns))
+            writer.write(_lead_in(scene, begin_ns) + _latched(bag, kept, begin_ns))
             for window in scene.windows(clip):
                 start_ns, stop_ns = window.start_ns, window.end_ns
                 due = merged([*within(notes, start_ns, stop_ns), *_spatial(scene, clip, window)])
@@ -69,8 +70,20 @@ class Baked(Format):
         return {}
 
 
+def _lead_in(scene: Scene, time_ns: int) -> list[Batch]:
+    """The video packets from before a time that the pictures after it need."""
+    lead_in = LeadIn()
+    for name, topic in scene.episode.bag.topics.items():
+        if topic.type in topics.VIDEO_TYPES and scene.pictures(name).is_video:
+            messages = scene.messages(name)
+            end = int(messages.received_ns.searchsorted(time_ns))
+            for row, payload in enumerate(messages.each(end)):
+                lead_in.update([single(topic, messages.received_ns.item(row), payload)])
+    return lead_in.batches()
+
+
 def _latched(bag: Bag, kept: set[str], time_ns: int) -> list[Batch]:
-    """What still held at a time. Of a topic that keeps repeating it, the last moments will do."""
+    """The latched messages that held at a time. A topic that repeats them is read only lately."""
     latched, recent_ns = Latched(), time_ns - _RECENT_NS
     repeating = (topics.MODEL, *(n for n in kept if bag.topics[n].type == topics.CAMERA_INFO))
     rare = {name for name in kept if bag.topics[name].latched or name == topics.INCIDENTS}

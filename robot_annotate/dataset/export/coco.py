@@ -11,13 +11,13 @@ from typing import IO, Any
 import msgspec
 import numpy as np
 
-from robot_annotate.codec.images import image_size, jpeg
+from robot_annotate.bags.pictures import BadPicture
 from robot_annotate.core.episode import Clip
 from robot_annotate.core.labels import Label
+from robot_annotate.dataset.bad_frames import bad_spans
 from robot_annotate.dataset.export.format import Format, Item, Part, short_names
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.episode.reader import Episode
-from robot_annotate.robot.discovery import is_depth
 from robot_annotate.spatial.shapes import bounds
 
 
@@ -26,42 +26,46 @@ class Coco(Format):
 
     def write(self, item: Item, episode: Episode, clip: Clip) -> Part:
         scene, folder = Scene(episode), item.file("images/_").parent
-        names = {t: name for t, name in short_names(scene.cameras).items() if not is_depth(t)}
-        sizes = {
-            t: image_size(scene.messages(t).topic.type, scene.messages(t).raw(0)) for t in names
-        }
+        names = short_names(scene.cameras)
+        bad: dict[str, list[BadPicture]] = {topic: [] for topic in scene.colour_cameras}
         categories: dict[str, Any] = {}
         with item.scratch("jsonl").open("wb") as lines:
-            for window, topic in product(scene.windows(clip), names):
-                messages, rows = scene.messages(topic), scene.rows_in(topic, window, item.fps)
+            for window, topic in product(scene.windows(clip), scene.colour_cameras):
+                pictures, rows = scene.pictures(topic), scene.rows_in(topic, window, item.fps)
                 for row, labels in zip(rows, scene.each_image(topic, rows), strict=True):
-                    stamp_ns = messages.stamp_ns.item(row)
+                    try:
+                        width, height = pictures.size_at(row)
+                        jpeg = pictures.jpeg(row)
+                    except ValueError as error:
+                        bad[topic].append(BadPicture(row, str(error)))
+                        continue
+                    stamp_ns = pictures.messages.stamp_ns.item(row)
                     name = f"{episode.uuid}_{names[topic]}_{stamp_ns}.jpg"
-                    (folder / name).write_bytes(jpeg(messages.topic.type, messages.raw(row)))
+                    (folder / name).write_bytes(jpeg)
                     shown = [label for label in labels if label.shape != "polyline"]
                     for label in shown:
                         if "keypoints" not in categories.setdefault(label.category, {}):
                             categories[label.category] = _skeleton(scene, label)
                     image = {
                         "file_name": f"images/{name}",
-                        "width": sizes[topic][0],
-                        "height": sizes[topic][1],
+                        "width": width,
+                        "height": height,
                         "episode": item.name,
                         "topic": topic,
                         "stamp_ns": stamp_ns,
                         "split": item.split,
                     }
                     lines.write(msgspec.json.encode((image, [*map(_annotation, shown)])) + b"\n")
-        return {"categories": categories, "warnings": list(scene.problems.values())}
+        spans = (span for topic, own in bad.items() for span in bad_spans(scene, topic, own))
+        left_out = [f"{item.name}: {span.text}, left out" for span in spans]
+        return {"categories": categories, "warnings": [*scene.problems.values(), *left_out]}
 
     def finish(self, stage: Path, items: Sequence[Item], part: Callable[[Item], Part]) -> Part:
         categories: dict[str, Any] = {}
-        warnings: dict[str, None] = {}
         for own in map(part, items):
             categories |= {
                 n: about or categories.get(n, {}) for n, about in own["categories"].items()
             }
-            warnings.update(dict.fromkeys(own["warnings"]))
         numbers = {name: number for number, name in enumerate(sorted(categories), 1)}
 
         def images() -> Iterator[Any]:
@@ -85,13 +89,14 @@ class Coco(Format):
             for name, values in lists.items():
                 _write_list(file, name, values)
             file.write("}\n")
-        return {"warnings": list(warnings)}
+        return {}
 
 
 def _write_list(file: IO[str], name: str, values: Iterable[Any]) -> None:
-    """A value at a time, since a dataset's may not fit in memory."""
+    """Write one value at a time, since the whole list may not fit in memory."""
     file.write(f',\n"{name}": [')
-    file.writelines(f"{',' * bool(n)}\n{json.dumps(value)}" for n, value in enumerate(values))
+    for number, value in enumerate(values):
+        file.write((",\n" if number else "\n") + json.dumps(value))
     file.write("]")
 
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 from robot_annotate.core.episode import Clip
 from robot_annotate.episode.reader import Episode
+from robot_annotate.robot.cameras import camera_of
 
 Part = dict[str, Any]
-"""Plain JSON values."""
+"""Plain JSON values. Under `warnings` it may list what was marked invalid or left out."""
 
 
 class Item(NamedTuple):
@@ -33,7 +34,8 @@ class Item(NamedTuple):
 
     def file(self, relative: str) -> Path:
         """A path in the export, with its folder made."""
-        (path := self.stage / relative).parent.mkdir(parents=True, exist_ok=True)
+        path = self.stage / relative
+        path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def scratch(self, suffix: str) -> Path:
@@ -42,7 +44,7 @@ class Item(NamedTuple):
 
 
 class Format:
-    """Both steps may be run again after an interruption, over what they left."""
+    """Writes one format. After an interruption, either step may be run again over its own files."""
 
     uniform = False
     """Whether every episode must have the same joints and cameras, and is resampled."""
@@ -58,9 +60,10 @@ class Format:
 
 def short_names(topics: Sequence[str]) -> dict[str, str]:
     """For each camera's topic, a distinct name that is safe in a path or a column."""
-    usual = r"(/(color|rgb))?/image(_raw|_rect|_color)*(/compressed\w*)?$"
+    usual = r"(/(color|rgb))?/image(_raw|_rect|_color)*$"
     names = [
-        re.sub(r"\W+", "_", re.sub(usual, "", topic), flags=re.ASCII).strip("_") for topic in topics
+        re.sub(r"\W+", "_", re.sub(usual, "", camera_of(topic)), flags=re.ASCII).strip("_")
+        for topic in topics
     ]
     return {
         topic: name if name and names.count(name) == 1 else f"{name or 'camera'}_{place}"

@@ -47,19 +47,19 @@ class Hdf5(Format):
                 file[_PATHS[name]] = column.values.astype(np.float32)
                 file[_PATHS[name]].attrs["names"] = column.names
                 file[f"valid/{_PATHS[name]}"] = column.valid
-            for name, video in timeline.videos.items():
-                path = f"observations/images/{name}"
-                file[f"valid/{path}"] = video.valid
-                for row, picture in enumerate(video.pictures()):
-                    if not row:
-                        shape = (len(timeline.times), *picture.shape)
-                        images = file.create_dataset(
-                            path, shape, np.uint8, chunks=(1, *picture.shape)
-                        )
-                    elif picture.shape != images.shape[1:]:
-                        raise ValueError("a camera's images change in size")
+            for name, footage in timeline.footage.items():
+                path, shape = f"observations/images/{name}", (footage.height, footage.width, 3)
+                images = file.create_dataset(
+                    path, (len(timeline.times), *shape), np.uint8, chunks=(1, *shape)
+                )
+                for row, picture in enumerate(footage.pictures()):
                     images.id.write_direct_chunk((row, 0, 0, 0), np.ascontiguousarray(picture))
-        return {"fps": item.fps, "action_source": timeline.action_sources}
+                file[f"valid/{path}"] = footage.valid
+        return {
+            "fps": item.fps,
+            "action_source": timeline.action_sources,
+            "warnings": [f"{item.name}: {warning}" for warning in timeline.warnings],
+        }
 
     def finish(self, stage: Path, items: Sequence[Item], part: Callable[[Item], Part]) -> Part:
         return part(items[0])

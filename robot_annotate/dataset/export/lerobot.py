@@ -49,7 +49,7 @@ Row = tuple[Item, Part, pa.Table]
 
 
 class LeRobot(Format):
-    """v3.0."""
+    """Writes version 3.0."""
 
     uniform = True
     version = "v3.0"
@@ -59,16 +59,18 @@ class LeRobot(Format):
     def write(self, item: Item, episode: Episode, clip: Clip) -> Part:
         fps = item.fps or 30
         timeline = Timeline(episode, clip, fps)
-        table, features = clip_table(episode, clip, timeline, fps, self.version == "v3.0")
-        pq.write_table(table, item.scratch("parquet"))
-        histograms = {}
-        for name, video in timeline.videos.items():
+        videos, histograms = {}, {}
+        for name, footage in timeline.footage.items():
             key = f"observation.images.{name}"
             path = item.file(self.video_path.format(video_key=key, **_place(item.number)))
-            made = encode_video(path, video.pictures(), fps)
-            features[key], histograms[key] = _video_feature(made["shape"], fps), made["histogram"]
+            made = encode_video(path, footage.pictures(), fps)
+            videos[key], histograms[key] = _video_feature(made["shape"], fps), made["histogram"]
+        # Which frames are valid is known only now that they have been decoded.
+        table, features = clip_table(episode, clip, timeline, fps, self.version == "v3.0")
+        pq.write_table(table, item.scratch("parquet"))
         return {
-            "features": features,
+            "features": features | videos,
+            "warnings": [f"{item.name}: {warning}" for warning in timeline.warnings],
             "histograms": histograms,
             "task": clip.instruction or episode.task,
             "robot": episode.context.get("robot"),
@@ -108,7 +110,7 @@ class LeRobot(Format):
         stats = statistics.overall(lambda: (numbers(table) for _, _, table in rows()))
         stats |= {key: statistics.of_pixels(counts, frames) for key, counts in pixels.items()}
         train = Counter(item.split for item in items)["train"]
-        splits = {"train": f"0:{train}", "validation": f"{train}:{len(items)}"}
+        splits = {"train": (0, train), "validation": (train, len(items))}
         indexes = {name: {"dtype": "int64", "shape": [1], "names": None} for name in _INDEXES}
         if "action" in first["features"]:
             first["features"]["action"]["info"] = {"source": first["action_source"]}
@@ -120,7 +122,7 @@ class LeRobot(Format):
             "total_frames": frames,
             "total_tasks": len(tasks),
             "chunks_size": _CHUNK,
-            "splits": {name: span for name, span in splits.items() if len({*span.split(":")}) > 1},
+            "splits": {name: f"{low}:{high}" for name, (low, high) in splits.items() if low < high},
             "data_path": self.data_path,
             "video_path": self.video_path,
             "features": first["features"] | indexes,
@@ -155,7 +157,7 @@ class LeRobot(Format):
 
 
 class LeRobotV21(LeRobot):
-    """v2.1, which has no language columns."""
+    """Writes version 2.1, which has no language columns."""
 
     version = "v2.1"
     data_path = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"

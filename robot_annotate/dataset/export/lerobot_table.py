@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -10,15 +11,14 @@ import pyarrow as pa
 
 from robot_annotate.core.episode import Clip
 from robot_annotate.core.frames import Floats
+from robot_annotate.core.nearest import Nearest
 from robot_annotate.dataset.export.timeline import Timeline, labels_at
 from robot_annotate.episode.reader import Episode
 
 _KEYS = {"state": "observation.state", "wrench": "observation.wrench", "action": "action"}
 _KEYS |= {"contact": "annotation.contact", "grasp": "annotation.grasp"}
-_ROLE, _TEXTS = (
-    pa.field("role", pa.string(), False),
-    [("content", pa.string()), ("style", pa.string())],
-)
+_ROLE = pa.field("role", pa.string(), False)
+_TEXTS = [("content", pa.string()), ("style", pa.string())]
 _REST = [("camera", pa.string()), ("tool_calls", pa.list_(pa.json_()))]
 _PERSISTENT = pa.list_(
     pa.struct([_ROLE, *_TEXTS, pa.field("timestamp", pa.float32(), False), *_REST])
@@ -38,7 +38,7 @@ def clip_table(
         if column := timeline.columns.get(name):
             arrays[key] = column.values.astype(np.float32), column.names
             arrays[f"valid.{name}"] = column.valid, None
-    arrays |= {f"valid.images.{name}": (v.valid, None) for name, v in timeline.videos.items()}
+    arrays |= {f"valid.images.{name}": (v.valid, None) for name, v in timeline.footage.items()}
     result = {"success": 1, "failure": 0}[clip.outcome.result] if clip.outcome else -1
     last = np.arange(count) == count - 1
     stamps = (np.arange(count) / fps).astype(np.float32)
@@ -73,7 +73,7 @@ def numbers(table: pa.Table) -> dict[str, Floats]:
 
 
 def lasting_language(episode: Episode, clip: Clip, timeline: Timeline, fps: int) -> list[Any]:
-    """LeRobot has one subtask at a time, lasting until the next: two arms' share a row."""
+    """Paraphrases and subtasks. LeRobot has one subtask at a time, so two arms' share a row."""
     own = episode.paraphrases if clip.instruction == episode.instruction else []
     rows = [
         {"role": "user", "content": text, "style": "task_aug", "timestamp": 0.0} for text in own
@@ -92,10 +92,10 @@ def lasting_language(episode: Episode, clip: Clip, timeline: Timeline, fps: int)
 
 
 def with_lasting_language(table: pa.Table, rows: list[Any]) -> pa.Table:
-    """Every frame repeats all of it, so the frames share a block of copies."""
+    """Add the column `language_persistent`. Every frame has the same rows, so they share memory."""
     copies = min(_SHARED_ROWS, len(table))
     block = _typed([rows], _PERSISTENT).take(np.zeros(copies, np.int64))
-    column = pa.chunked_array([block] * -(-len(table) // copies))[: len(table)]
+    column = pa.chunked_array([block] * math.ceil(len(table) / copies))[: len(table)]
     return table.add_column(
         table.column_names.index("language_events"), "language_persistent", column
     )
@@ -103,11 +103,10 @@ def with_lasting_language(table: pa.Table, rows: list[Any]) -> pa.Table:
 
 def _remarks(episode: Episode, clip: Clip, timeline: Timeline) -> pa.Array:
     said: dict[int, list[str]] = {}
+    nearest = Nearest(timeline.times)
     for tag in episode.tags:
         if tag.verb == "say" and clip.start_ns <= tag.stamp_ns < clip.end_ns:
-            said.setdefault(int(np.abs(timeline.times - tag.stamp_ns).argmin()), []).append(
-                tag.text
-            )
+            said.setdefault(nearest.row(tag.stamp_ns), []).append(tag.text)
     remarks = [
         [{"role": "user", "content": " ".join(said[row]), "style": "interjection"}]
         if row in said

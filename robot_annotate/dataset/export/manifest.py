@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from robot_annotate.core.damage import Damage
 from robot_annotate.core.episode import Clip
 from robot_annotate.core.errors import AnnotateError
 from robot_annotate.dataset.export.format import Item
@@ -34,6 +35,8 @@ class Entry(Struct, frozen=True):
     """The ids of the edits that were applied."""
     ontology_version: str
     split: str
+    damage: list[Damage] = []
+    """What it has lost, if it was exported all the same."""
 
 
 class Manifest(Struct, frozen=True):
@@ -46,7 +49,7 @@ class Manifest(Struct, frozen=True):
     episodes: list[Entry]
 
 
-def entry_for(item: Item, episode: Episode, clip: Clip, sha256: str) -> Entry:
+def entry_for(item: Item, episode: Episode, clip: Clip, sha256: str, damage: list[Damage]) -> Entry:
     """Describe a clip."""
     return Entry(
         item.number,
@@ -59,6 +62,7 @@ def entry_for(item: Item, episode: Episode, clip: Clip, sha256: str) -> Entry:
         [edit.id for edit in journal.in_force(episode.edits)],
         episode.ontology.version,
         item.split,
+        damage,
     )
 
 
@@ -73,7 +77,7 @@ def digest(paths: Iterable[Path]) -> str:
 
 
 def read_manifest(path: Path) -> Manifest:
-    """From an export's folder, or the file itself."""
+    """Read a manifest, given the export's folder or the file itself."""
     try:
         return msgspec.json.decode(
             (path / NAME if path.is_dir() else path).read_bytes(), type=Manifest
@@ -85,7 +89,7 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def differences(old: Manifest, new: Manifest) -> Iterator[str]:
-    """One line for each."""
+    """A line for each way in which two exports differ."""
     for name in ("format", "version"):
         if getattr(old, name) != getattr(new, name):
             yield f"{name}: {getattr(old, name)} -> {getattr(new, name)}"

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -13,8 +12,8 @@ from robot_annotate.core.annotations import CLIP, between
 from robot_annotate.core.episode import Clip
 from robot_annotate.core.frames import Times
 from robot_annotate.core.labels import Label
+from robot_annotate.core.nearest import Nearest
 from robot_annotate.core.time import SECOND
-from robot_annotate.dataset.episode_signals import Nearest
 from robot_annotate.dataset.export.format import Format, Item, Part
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.episode.reader import Episode
@@ -36,12 +35,10 @@ class OpenLabel(Format):
             # The frames of a long clip would not fit in memory.
             file.write(b'{"openlabel":{"frames":{')
             for number, frame in document.frames():
-                file.write(b'%b"%d":%b' % (b"," * bool(number), number, msgspec.json.encode(frame)))
+                separator = b"," if number else b""
+                file.write(b'%b"%d":%b' % (separator, number, msgspec.json.encode(frame)))
             file.write(b"}," + msgspec.json.encode(document.rest(item.name))[1:] + b"}")
         return {"warnings": list(scene.problems.values())}
-
-    def finish(self, stage: Path, items: Sequence[Item], part: Callable[[Item], Part]) -> Part:
-        return {"warnings": list({text: 0 for item in items for text in part(item)["warnings"]})}
 
 
 class _Document:
@@ -87,8 +84,8 @@ class _Document:
             intrinsics = {
                 "width_px": camera.width,
                 "height_px": camera.height,
-                "camera_matrix_3x4": (camera.matrix @ camera.rectification).ravel().tolist(),
-                "distortion_coeffs_1xN": camera.distortion[: 4 if camera.fisheye else 8].tolist(),
+                "camera_matrix_3x4": camera.projection.ravel().tolist(),
+                "distortion_coeffs_1xN": camera.distortion.tolist(),
             }
             kind = "intrinsics_custom" if camera.fisheye else "intrinsics_pinhole"
             self._streams[topic]["stream_properties"] = {kind: intrinsics}
@@ -146,7 +143,7 @@ class _Document:
         data.setdefault(kind, []).append(entry)
 
     def rest(self, name: str) -> dict[str, Any]:
-        """All but the frames, once those have been made."""
+        """The rest of the document. Call it after `frames`, which finds the objects."""
         episode, clip = self._scene.episode, self._clip
 
         def span(start_ns: int, end_ns: int) -> dict[str, Any]:

@@ -16,7 +16,10 @@ _SAMPLE_EVERY = 8
 
 
 def encode_video(path: Path, pictures: Iterable[Pixels], fps: int) -> dict[str, Any]:
-    """Write an MP4. Returns its `shape`, and each channel's `histogram` from a sample of pixels."""
+    """Write pictures of one size as an MP4.
+
+    Returns its `shape`, and each channel's `histogram` from a sample of pixels.
+    """
     histogram, shape = np.zeros((3, 256), np.int64), (0, 0, 0)
     with av.open(str(path), "w", "mp4") as container:
         for index, picture in enumerate(pictures):
@@ -25,8 +28,6 @@ def encode_video(path: Path, pictures: Iterable[Pixels], fps: int) -> dict[str, 
             if not index:
                 shape = height, width, _ = picture.shape
                 stream = container.add_stream("libx264", fps, _OPTIONS, width=width, height=height)
-            elif picture.shape != shape:
-                raise ValueError("a camera's images change in size")
             if index % _SAMPLE_EVERY == 0:
                 sample = picture[::4, ::4].reshape(-1, 3).T
                 histogram += [np.bincount(channel, minlength=256) for channel in sample]

@@ -13,16 +13,16 @@ import msgspec
 from aiohttp import WSMsgType, web
 
 from robot_annotate.codec.frames import decode_frames
-from robot_annotate.codec.images import jpeg
 from robot_annotate.codec.own_messages import decode_batch
 from robot_annotate.core import topics
 from robot_annotate.core.annotations import PRIMITIVE, Event, Segment
 from robot_annotate.core.bindings import TALK
-from robot_annotate.core.messages import Batch, Payload
+from robot_annotate.core.messages import Batch
 from robot_annotate.core.status import Status
 from robot_annotate.record.live import Live
 from robot_annotate.tagging.gestures import Buttons, Fired, describe, load_bindings
 from robot_annotate.tagging.grammar import parse
+from robot_annotate.web.live.previews import Previews
 from robot_annotate.web.server import application
 
 _log = logging.getLogger(__name__)
@@ -30,8 +30,6 @@ _ANNOTATIONS = (topics.EVENTS, topics.SEGMENTS)
 _PLOTTED = (topics.FRAMES, *_ANNOTATIONS)
 _DISCONNECT = ""
 """Put in a viewer's queue to close its connection."""
-_PREVIEW_WIDTH = 320
-_PREVIEW_EVERY_S = 0.1
 _MOST_UNSENT = 200
 """A viewer with this many messages unsent is dropped, and reconnects."""
 
@@ -55,8 +53,7 @@ class LivePage:
         self._bindings = load_bindings(live.config.bindings)
         self._viewers: set[asyncio.Queue[str]] = set()
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._images: dict[str, tuple[str, Payload]] = {}
-        self._previews: dict[str, tuple[float, bytes]] = {}
+        self._previews = Previews()
         self._recent: deque[Batch] = deque(maxlen=30)
         self.app = application("live.html")
         self.app.add_routes([web.get("/ws", self._socket), web.get("/preview", self._preview)])
@@ -66,11 +63,10 @@ class LivePage:
     def _on_batches(self, batches: list[Batch]) -> None:
         self._live.watched = bool(self._viewers)
         self._recent.extend(b for b in batches if b.topic.name in _ANNOTATIONS)
-        if self._viewers and self._loop:
-            cameras = (batch for batch in batches if batch.topic.type in topics.CAMERA_TYPES)
-            self._images.update({b.topic.name: (b.topic.type, b.payloads[-1]) for b in cameras})
-            if plotted := [batch for batch in batches if batch.topic.name in _PLOTTED]:
-                self._loop.call_soon_threadsafe(lambda: self._broadcast(_plots(plotted)))
+        self._previews.update(batches)
+        plotted = [batch for batch in batches if batch.topic.name in _PLOTTED]
+        if plotted and self._viewers and self._loop:
+            self._loop.call_soon_threadsafe(lambda: self._broadcast(_plots(plotted)))
 
     def _on_status(self, status: Status) -> None:
         if self._viewers and self._loop:
@@ -78,7 +74,7 @@ class LivePage:
                 self._loop.call_soon_threadsafe(self._broadcast, self._status_update(status))
 
     def _status_update(self, status: Status) -> dict[str, Any]:
-        return {"status": status, "cameras": sorted(self._images.copy())}
+        return {"status": status, "cameras": self._previews.topics}
 
     def _broadcast(self, update: dict[str, Any]) -> None:
         text = msgspec.json.encode(update).decode()
@@ -89,11 +85,7 @@ class LivePage:
                 viewer.put_nowait(_DISCONNECT)
 
     async def _preview(self, request: web.Request) -> web.Response:
-        topic = request.query["topic"]
-        made, picture = self._previews.get(topic, (0.0, b""))
-        if time.monotonic() - made > _PREVIEW_EVERY_S:
-            picture = jpeg(*self._images[topic], _PREVIEW_WIDTH)
-            self._previews[topic] = time.monotonic(), picture
+        picture = await asyncio.to_thread(self._previews.jpeg, request.query["topic"])
         return web.Response(
             body=picture, content_type="image/jpeg", headers={"Cache-Control": "no-store"}
         )
@@ -140,8 +132,6 @@ class LivePage:
             self._viewers.discard(queue)
             for task in tasks:
                 task.cancel()
-            if not self._viewers:
-                self._images.clear()
         return socket
 
     def _handle(self, sent: _PageMessage, buttons: Buttons) -> None:

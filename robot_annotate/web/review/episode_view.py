@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import base64
 import io
-from contextlib import suppress
+import logging
 from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
 from PIL import Image
 
-from robot_annotate.codec.images import image_size
 from robot_annotate.core import topics
 from robot_annotate.core.frames import Floats, Times
 from robot_annotate.core.geometry import to_matrices, to_poses
 from robot_annotate.core.labels import Label
+from robot_annotate.core.nearest import Nearest
 from robot_annotate.core.time import SECOND, to_ns
-from robot_annotate.dataset.episode_signals import Nearest, load_signals
+from robot_annotate.dataset.episode_signals import load_signals
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.episode.reader import Episode
-from robot_annotate.robot.discovery import is_depth
 from robot_annotate.spatial import shapes
 from robot_annotate.spatial.drawing import colour, strokes
 
+_log = logging.getLogger(__name__)
+_PLACEHOLDER_SIZE = 640, 480
 _RAW_WRENCH_S = 120
 """Longer episodes are plotted from their frames."""
 _MOST_PLOTTED = 20_000
@@ -49,24 +50,14 @@ class EpisodeView:
 
     def recording(self) -> dict[str, Any]:
         """The sensors, signals and incidents, which edits never change."""
-        episode, scene, sensors = self.episode, self.scene, []
-        for topic in scene.cameras:
-            with suppress(ValueError):
-                messages = scene.messages(topic)
-                size = image_size(messages.topic.type, messages.raw(0))
-                sensors.append(
-                    {"topic": topic, "size": size, "times": self.seconds(scene.times(topic))}
-                )
-        sensors.sort(
-            key=lambda sensor: (
-                sensor["topic"] != episode.config.sync.reference,
-                is_depth(sensor["topic"]),
-            )
+        episode, scene = self.episode, self.scene
+        cameras = sorted(
+            scene.cameras,
+            key=lambda name: (name != episode.config.sync.reference, name in scene.depth_cameras),
         )
-        for topic in scene.lidars or [name for name in scene.cameras if is_depth(name)][:1]:
-            sensors.append(
-                {"topic": topic, "cloud": True, "times": self.seconds(scene.times(topic))}
-            )
+        sensors = [self._sensor(topic) | {"size": self._size(topic)} for topic in cameras]
+        clouds = scene.lidars or scene.depth_cameras[:1]
+        sensors += (self._sensor(topic) | {"cloud": True} for topic in clouds)
         return {
             "duration": episode.duration_s,
             "frames": [time for time in self.seconds(episode.frames.time_ns) if time >= 0],
@@ -134,8 +125,13 @@ class EpisodeView:
             "problems": list(scene.problems.values()),
         }
 
-    def cloud(self, topic: str, row: int) -> bytes:
+    def jpeg(self, topic: str, place: int) -> bytes:
+        """A camera's picture, by its place in time. Several threads may ask for these at once."""
+        return self.scene.pictures(topic).jpeg(self._in_time_order(topic).item(place))
+
+    def cloud(self, topic: str, place: int) -> bytes:
         """A thinned cloud as float32 x, y, z. It is in the base frame where TF allows."""
+        row = self._in_time_order(topic).item(place)
         cloud, frame = self.scene.cloud(topic, row)
         cloud = cloud[np.isfinite(cloud[:, 0])]
         placed = self.scene.transform(
@@ -143,6 +139,22 @@ class EpisodeView:
         )
         cloud = cloud[:: len(cloud) // _MOST_POINTS + 1]
         return (cloud if placed is None else shapes.moved(placed, cloud)).astype("<f4").tobytes()
+
+    def _sensor(self, topic: str) -> dict[str, Any]:
+        times = self.scene.times(topic)[self._in_time_order(topic)]
+        return {"topic": topic, "times": self.seconds(times)}
+
+    def _in_time_order(self, topic: str) -> Times:
+        """A sensor's rows. Video with B-frames is not sent in the order in which it was taken."""
+        return self.scene.times(topic).argsort(kind="stable")
+
+    def _size(self, topic: str) -> tuple[int, int]:
+        """A camera with no picture at all still gets a view, which says what is wrong."""
+        try:
+            return self.scene.pictures(topic).size
+        except ValueError:
+            _log.debug("%s has no picture", topic, exc_info=True)
+            return _PLACEHOLDER_SIZE
 
     def _timed(self, item: object, start_ns: int, *fields: str) -> dict[str, Any]:
         shown = {name: getattr(item, name) for name in ("id", "arm", "source", *fields)}

@@ -13,7 +13,6 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from robot_annotate.codec.images import jpeg
 from robot_annotate.core.errors import AnnotateError
 from robot_annotate.dataset.index import Index
 from robot_annotate.dataset.query import Query, select
@@ -132,8 +131,7 @@ class ReviewPage:
 
     async def _image(self, request: web.Request) -> web.Response:
         def picture() -> bytes:
-            messages = self._view_of(request).scene.messages(request.query["topic"])
-            return jpeg(messages.topic.type, messages.raw(int(request.query["row"])))
+            return self._view_of(request).jpeg(request.query["topic"], int(request.query["row"]))
 
         return web.Response(
             body=await asyncio.to_thread(picture), content_type="image/jpeg", headers=_CACHED

@@ -302,8 +302,11 @@ function showTakes(takes) {
  */
 function preview(topic) {
   const canvas = el("canvas");
+  const notice = el("p", { className: "notice" });
   async function drawNewest() {
     const response = await fetch(`preview?${new URLSearchParams({ topic })}`);
+    notice.textContent = response.ok ? "" : `No picture: ${await response.text()}`;
+    if (!response.ok) return;
     const picture = await createImageBitmap(await response.blob());
     const { pen, width, height } = surface(canvas);
     fit(pen, picture, width, height);
@@ -316,7 +319,7 @@ function preview(topic) {
     if (canvas.isConnected) setTimeout(refresh, PREVIEW_MS);
   }
   setTimeout(refresh);
-  return el("figure", {}, canvas, el("figcaption", { className: "cut" }, topic));
+  return el("figure", {}, canvas, notice, el("figcaption", { className: "cut" }, topic));
 }
 
 /** @param {KeyboardEvent} event */

@@ -42,6 +42,9 @@ export function say(text, className = "dim") {
 /** @param {Error} error */
 export const showError = (error) => say(error.message, "failure");
 
+/** The server answered, and said why it could not do what was asked. */
+export class Refusal extends Error {}
+
 /**
  * Makes a request about the open episode. Throws the server's message if it is refused.
  * @param {string} name
@@ -51,7 +54,7 @@ export const showError = (error) => say(error.message, "failure");
 export async function api(name, query = {}, options = {}) {
   const parameters = new URLSearchParams({ key: state.key ?? "", ...query });
   const response = await fetch(`api/${name}?${parameters}`, options);
-  if (!response.ok) throw new Error(await response.text());
+  if (!response.ok) throw new Refusal(await response.text());
   return response;
 }
 

@@ -12,7 +12,7 @@ import {
   surface,
   write,
 } from "./common.js";
-import { api, on, say, showError, state } from "./session.js";
+import { api, on, Refusal, say, showError, state } from "./session.js";
 
 /** A sensor whose nearest message is further than this from the playhead says so. */
 const STALE_S = 0.3;
@@ -62,7 +62,7 @@ export class View {
   image = null;
   /** A cloud's points as x, y, z, x, y, z... */
   points = new Float32Array();
-  /** The index of the message that is shown. */
+  /** The place in time of the message that is shown. */
   row = -1;
   /** The left, top and scale that take the sensor's coordinates to the canvas. */
   placement = [0, 0, 1];
@@ -82,7 +82,9 @@ export class View {
     this.key = state.key;
     this.canvas = el("canvas");
     this.caption = el("figcaption", { className: "cut" }, sensor.topic);
-    this.figure = el("figure", { title: "Double click to enlarge" }, this.canvas, this.caption);
+    this.notice = el("p", { className: "notice" });
+    const parts = [this.canvas, this.notice, this.caption];
+    this.figure = el("figure", { title: "Double click to enlarge" }, ...parts);
     this.figure.ondblclick = () => {
       if (sketch.view) return;
       this.figure.classList.toggle("alone");
@@ -108,14 +110,21 @@ export class View {
     this.caption.textContent =
       Math.abs(offset) > STALE_S ? `${topic} (${offset.toFixed(1)} s off)` : topic;
     if (row === this.row) return;
-    const response = await api(this.isCloud ? "cloud" : "image", { key: this.key, topic, row });
-    if (this.isCloud) {
-      this.points = new Float32Array(await response.arrayBuffer());
-    } else {
-      const image = await createImageBitmap(await response.blob());
-      this.image?.close();
-      this.image = image;
+    const query = { key: this.key, topic, row };
+    const shown = this.image;
+    try {
+      const response = await api(this.isCloud ? "cloud" : "image", query);
+      if (this.isCloud) this.points = new Float32Array(await response.arrayBuffer());
+      else this.image = await createImageBitmap(await response.blob());
+      this.notice.textContent = "";
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      // The picture before must not pass for this one.
+      this.image = null;
+      this.points = new Float32Array();
+      this.notice.textContent = `Bad frame: ${error.message}`;
     }
+    shown?.close();
     this.row = row;
     this.draw();
     this.canvas.dataset.row = String(row);
