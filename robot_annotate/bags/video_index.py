@@ -32,11 +32,11 @@ class VideoIndex:
         """All that hold at a packet: for keyframes, and after a message of nothing else."""
         self._breaks: list[int] = []
         """The packets that do not follow from the one before."""
-        stamps, pts = self._scan(messages, codec)
+        stamps, pts, frame_numbers = self._scan(messages, codec)
         self.stamp_ns: Times = np.array(stamps, np.int64)
         self.stamps_increase = bool((np.diff(self.stamp_ns) >= 0).all())
         if len(self.rows) > 2:
-            self._break_at_gaps(codec, np.array(pts, np.uint64).astype(np.int64))
+            self._break_at_gaps(codec, np.array(pts, np.uint64).astype(np.int64), frame_numbers)
 
     def add_break(self, packet: int) -> None:
         """Say that nothing before this packet can be relied on to decode it."""
@@ -66,8 +66,9 @@ class VideoIndex:
         at = bisect_right(self.keyframes, row, key=self.rows.__getitem__)
         return self.rows[self.keyframes[at - 1]] if at else row
 
-    def _scan(self, messages: Messages, codec: Codec) -> tuple[list[int], list[int]]:
-        numbers, stamps, pts = FrameNumbers(), [], []
+    def _scan(self, messages: Messages, codec: Codec) -> tuple[list[int], list[int], list[int]]:
+        """Gives each packet's stamp, its pts, and its H.264 frame number."""
+        numbers, stamps, pts, frame_numbers = FrameNumbers(), [], [], []
         sets: dict[int, bytes] = {}
         announced = False
         for row, payload in enumerate(messages.each()):
@@ -95,9 +96,10 @@ class VideoIndex:
             self.rows.append(row)
             stamps.append(header.stamp_ns)
             pts.append(header.pts or 0)
-        return stamps, pts
+            frame_numbers.append(numbers.latest)
+        return stamps, pts, frame_numbers
 
-    def _break_at_gaps(self, codec: Codec, pts: Times) -> None:
+    def _break_at_gaps(self, codec: Codec, pts: Times, frame_numbers: list[int]) -> None:
         """A gap in time is a lost packet, or only a picture that the encoder never got.
 
         H.264's frame numbers and H.265's decoder tell the two apart, unless the gap is long or may
@@ -105,11 +107,13 @@ class VideoIndex:
         """
         counts_frames = np.median(np.diff(np.sort(pts))) == 1
         missing = _missing_before(pts if counts_frames else self.stamp_ns)
-        interval = np.median(np.diff(self.keyframes)) if len(self.keyframes) > 1 else np.inf
+        interval = np.diff(self.keyframes).min() if len(self.keyframes) > 1 else np.inf
+        edges = [0, *self.keyframes, len(self.rows)]
         for packet in np.flatnonzero(missing).tolist():
-            at = bisect_right(self.keyframes, packet)
-            since_keyframe = packet - self.keyframes[at - 1] if at else 0
-            may_hide_keyframe = since_keyframe + missing[packet] >= interval
+            at = bisect_right(edges, packet)
+            keyframe, following = edges[at - 1 : at + 1]
+            may_hide_keyframe = packet - keyframe + missing[keyframe:following].sum() >= interval
+            may_hide_keyframe |= 0 < frame_numbers[packet] <= missing[packet]
             if codec == "av1" or may_hide_keyframe or missing[packet] > _LONGEST_PROVEN_GAP:
                 self.add_break(packet)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from bisect import bisect_left
-from collections import deque
 from typing import TYPE_CHECKING
 
 from robot_annotate.bags.messages import Messages
@@ -21,8 +20,11 @@ logger = logging.getLogger(__name__)
 _MOST_KEPT_PIXELS = 32_000_000
 """Sixteen pictures of 1080p, about 50 MB. They make it quick to step backwards."""
 _MOST_KEPT_FRAMES = 64
-_LONGEST_DELAY = 32
+_LONGEST_DELAY = 40
 """A decoder gives a picture within this many packets of its own, or never."""
+_B_FRAME = 3
+"""FFmpeg's AV_PICTURE_TYPE_B."""
+_MOST_B_FRAMES = 16
 
 
 class VideoReader:
@@ -59,28 +61,22 @@ class VideoReader:
         entry, end = self.index.entry(wanted), self.index.unbroken(wanted).stop
         current = self._pass
         if current is None or not current.leads_to(wanted, entry):
-            current = self._pass = _Pass(self.index, self._codec, entry)
-        packet = current.next_packet
-        if packet >= min(end, wanted + _LONGEST_DELAY):
-            self._keep(current.finish(), wanted)
+            current = self._pass = _Pass(self.index, self._messages.topic.type, self._codec, entry)
+        if current.next_packet >= min(end, wanted + _LONGEST_DELAY):
+            frames, self._pass = current.finish(), None
+        else:
+            frames = current.decode(self._messages.raw(self.index.rows[current.next_packet]))
+        if (damaged := current.damaged) is not None:
+            self._undecodable[damaged] = "a video packet is damaged, or needs one that was lost"
+            self.index.add_break(damaged)
+            self.index.add_break(damaged + 1)
             self._pass = None
-            if wanted not in self._frames:
-                self._undecodable[wanted] = "it depends on a video packet that is not there"
-            return
-        payload = self._messages.raw(self.index.rows[packet])
-        try:
-            frames = current.decode(read_camera_header(self._messages.topic.type, payload).data)
-        except ValueError as error:
-            logger.debug("packet %d of %s", packet, self._messages.topic.name, exc_info=True)
-            self._undecodable[packet] = str(error)
-            self.index.add_break(packet)
-            self.index.add_break(packet + 1)
-            frames = [(number, frame) for number, frame in current.finish() if number < packet]
-            self._pass = None
+        elif wanted not in frames and not (self._pass and self._pass.leads_to(wanted, entry)):
+            self._undecodable[wanted] = "it depends on a video packet that is not there"
         self._keep(frames, wanted)
 
-    def _keep(self, frames: list[tuple[int, VideoFrame]], wanted: int) -> None:
-        for packet, frame in frames:
+    def _keep(self, frames: dict[int, VideoFrame], wanted: int) -> None:
+        for packet, frame in frames.items():
             room = min(_MOST_KEPT_PIXELS // (frame.width * frame.height), _MOST_KEPT_FRAMES)
             self._frames.pop(packet, None)
             while len(self._frames) > max(room, 1):
@@ -89,57 +85,64 @@ class VideoReader:
 
 
 class _Pass:
-    """One decoder's run through the packets, from a keyframe on."""
+    """One decoder's run through the packets, from a keyframe up to any damage.
 
-    def __init__(self, index: VideoIndex, codec: Codec, keyframe: int) -> None:
-        self.next_packet = self._keyframe = keyframe
-        self._index = index
-        self._decoder = Decoder(codec, {})
-        self._shown: deque[int] = deque(maxlen=_LONGEST_DELAY)
-        """The packets of the latest pictures that came out."""
-        self._given: deque[int] = deque(maxlen=4 * _LONGEST_DELAY)
-        """The packets that those pictures were given for."""
+    B-frames come out of a decoder before a picture that they depend on. So pictures are held, and
+    given in groups, once all that they depend on has proved good.
+    """
+
+    def __init__(self, index: VideoIndex, message_type: str, codec: Codec, keyframe: int) -> None:
+        self.next_packet = self._keyframe = self._given_until = keyframe
+        self.damaged: int | None = None
+        """The first packet that was found to be damaged, which ends the pass."""
+        self._index, self._type = index, message_type
+        self._decoder = Decoder(codec, {}, keyframe in index.open_keyframes)
+        self._held: dict[int, VideoFrame] = {}
+        """By packet, in the order in which they are shown."""
 
     def leads_to(self, wanted: int, entry: int) -> bool:
         """Whether to go on from here, and not begin again at the keyframe `entry`."""
-        passed = wanted in self._given or self.next_packet > wanted + _LONGEST_DELAY
         on_the_way = self._keyframe <= entry <= self.next_packet
-        return on_the_way and not passed and wanted in self._index.unbroken(self._keyframe)
+        is_ahead = wanted >= self._given_until
+        return on_the_way and is_ahead and wanted in self._index.unbroken(self._keyframe)
 
-    def decode(self, data: memoryview) -> list[tuple[int, VideoFrame]]:
-        """Take the next packet. Raises ValueError if it cannot be decoded."""
-        packet, index = self.next_packet, self._index
+    def decode(self, payload: bytes) -> dict[int, VideoFrame]:
+        """Take the next packet's message. Gives the good pictures that are ready, by packet."""
+        packet = self.next_packet
         self.next_packet += 1
-        self._decoder.announce(index.parameter_sets.get(packet, {}))
-        # Those shown before an open keyframe need packets from before it, which this never saw.
-        leading = (
-            packet - self._keyframe < _LONGEST_DELAY
-            and index.stamp_ns[packet] < index.stamp_ns[self._keyframe]
-        )
-        if leading and self._keyframe in index.open_keyframes:
-            return []
-        return self._numbered(self._decoder.decode(data, packet))
+        self._decoder.announce(self._index.parameter_sets.get(packet, {}))
+        try:
+            ready = self._take(self._decoder.decode(read_camera_header(self._type, payload).data, packet))
+        except ValueError:
+            logger.debug("video packet %d cannot be decoded", packet, exc_info=True)
+            ready, self.damaged = {}, packet
+        return ready if self.damaged is None else ready | self.finish()
 
-    def finish(self) -> list[tuple[int, VideoFrame]]:
-        """The pictures that the decoder still holds."""
-        return self._numbered(self._decoder.flush())
+    def finish(self) -> dict[int, VideoFrame]:
+        """The good pictures that have not been given yet."""
+        return self._take(self._decoder.flush()) | self._release()
 
-    def _numbered(self, frames: list[VideoFrame]) -> list[tuple[int, VideoFrame]]:
-        numbered = [(self._packet_for(frame), frame) for frame in frames]
-        return [(packet, frame) for packet, frame in numbered if not frame.is_corrupt]
+    def _take(self, frames: list[VideoFrame]) -> dict[int, VideoFrame]:
+        ready: dict[int, VideoFrame] = {}
+        for frame in frames:
+            packet = frame.pts or 0
+            self._held[packet] = frame
+            if frame.is_corrupt and (self.damaged is None or packet < self.damaged):
+                self.damaged = packet
+            none_is_missing = max(self._held) + 1 - self._given_until == len(self._held)
+            if none_is_missing or frame.pict_type != _B_FRAME or len(self._held) > _MOST_B_FRAMES:
+                ready |= self._release()
+        return ready
 
-    def _packet_for(self, frame: VideoFrame) -> int:
-        """The packet whose stamp is this picture's.
-
-        Normally that is its own. But if stamps increase though the stream has B-frames, they were
-        given as the packets were sent, and the n-th picture shown belongs to the n-th stamp.
-        """
-        own = packet = frame.pts or 0
-        if self._index.stamps_increase and self._decoder.reorders and self._given:
-            if frame.key_frame:
-                packet = own + sum(shown > own for shown in self._shown)
-            else:
-                packet = self._given[-1] + 1
-        self._shown.append(own)
-        self._given.append(packet)
-        return packet
+    def _release(self) -> dict[int, VideoFrame]:
+        held, self._held = self._held, {}
+        self._given_until = max(self._given_until, max(held, default=-1) + 1)
+        end = self.next_packet if self.damaged is None else self.damaged
+        if not (self._index.stamps_increase and self._decoder.reorders):
+            return {packet: frame for packet, frame in held.items() if packet < end}
+        # Stamps that increase despite B-frames were given as the packets were sent, so the n-th
+        # picture shown has the n-th stamp. That cannot be counted where pictures are absent.
+        lacks_leading = self._keyframe in held and self._keyframe in self._index.open_keyframes
+        if lacks_leading or any(packet >= end for packet in held):
+            return {}
+        return dict(zip(sorted(held), held.values(), strict=True))

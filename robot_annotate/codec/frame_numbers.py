@@ -16,6 +16,8 @@ class FrameNumbers:
     """Each picture's `frame_num` is one more than that of the last reference picture before it."""
 
     def __init__(self) -> None:
+        self.latest = 0
+        """The number of the latest picture. It is 0 at an IDR picture."""
         self._bits = 0
         self._colour_plane_bits = 0
         self._expected: int | None = None
@@ -40,6 +42,7 @@ class FrameNumbers:
             bits.golomb()
         bits.take(self._colour_plane_bits)
         number, expected = bits.take(self._bits), self._expected
+        self.latest = number
         is_reference = bool(unit[0] & 0x60)
         self._expected = (number + is_reference) % (1 << self._bits)
         return nal_type("h264", unit) == H264_IDR or expected in (None, number)

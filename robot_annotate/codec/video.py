@@ -27,14 +27,17 @@ class Decoder:
     `pts` that its packet was given.
     """
 
-    def __init__(self, codec: Codec, parameter_sets: dict[int, bytes]) -> None:
+    def __init__(self, codec: Codec, parameter_sets: dict[int, bytes], open_gop: bool) -> None:
+        """`open_gop` says that the first packet is a keyframe of that kind."""
         import av
 
         name = "libdav1d" if codec == "av1" else codec
         self._context = cast("VideoCodecContext", av.CodecContext.create(name, "r"))
-        # By default FFmpeg paints over damage. With pictures decoded in parallel, it would also
-        # report damage at a later packet than the one at fault.
-        self._context.options = {"err_detect": "explode", "max_frame_delay": "1"}
+        # By default FFmpeg paints over damage. But if told to stop at it, the H.264 decoder also
+        # stops at an open GOP's mention of earlier pictures; there it only marks what is damaged.
+        options = {} if codec == "h264" and open_gop else {"err_detect": "explode"}
+        # With pictures decoded in parallel, damage would be reported at a later packet.
+        self._context.options = options | ({"max_frame_delay": "1"} if codec == "av1" else {})
         self._context.thread_type = "SLICE"
         self._parameter_sets = b""
         self.announce(parameter_sets)
@@ -122,7 +125,7 @@ class StreamDecoder:
         if codec == "h264" and not self._numbers.follows(data):
             self._decoder = None
         if self._decoder is None and packet.keyframe:
-            self._decoder = Decoder(codec, self._parameter_sets)
+            self._decoder = Decoder(codec, self._parameter_sets, packet.open_gop)
         if self._decoder is None:
             return []
         if not packet.has_picture:

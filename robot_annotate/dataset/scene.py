@@ -25,6 +25,7 @@ from robot_annotate.episode import journal
 from robot_annotate.episode.reader import Episode
 from robot_annotate.robot.camera import Camera, info_topic
 from robot_annotate.robot.camera_info import calibrated_camera
+from robot_annotate.robot.mounting import camera_outside_tf
 from robot_annotate.spatial import perception, shapes
 from robot_annotate.spatial.robot_labels import ArmLabels
 from robot_annotate.spatial.tracks import between_keyframes, keyframes_of
@@ -202,12 +203,6 @@ class Scene:
             size = None
         return calibrated_camera(topic, latest, size)
 
-    def missing_from_tf(self, camera: Camera) -> str | None:
-        """Says so, if TF does not place a camera in the base frame."""
-        if self.base_frame and not self.transforms.connects(self.base_frame, camera.frame_id):
-            return f"TF does not connect {self.base_frame} to {camera.frame_id!r}"
-        return None
-
     def points_in(self, cuboids: Sequence[Label], topic: str, row: int) -> Iterator[Label]:
         """For each cuboid that TF can place, the points of a cloud or depth image inside it."""
         try:
@@ -244,8 +239,8 @@ class Scene:
     def _camera(self, topic: str) -> Camera | None:
         try:
             camera = self.calibration(topic)
-            if reason := self.missing_from_tf(camera):
-                raise ValueError(reason)
+            if problem := camera_outside_tf(self.episode.config, camera.frame_id, self.transforms.connects):
+                raise ValueError(problem.message)
         except ValueError as error:
             self.problems[topic] = f"{topic} gets no projected labels: {error}"
             return None

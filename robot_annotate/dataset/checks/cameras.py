@@ -8,6 +8,7 @@ from itertools import islice
 from robot_annotate.core.findings import Finding
 from robot_annotate.dataset.bad_frames import bad_spans
 from robot_annotate.dataset.scene import Scene
+from robot_annotate.robot.mounting import camera_outside_tf
 
 _MOST_LISTED = 20
 _MOST_BAD_SHARE = 0.05
@@ -45,5 +46,5 @@ def _geometry(scene: Scene, topic: str) -> Iterator[Finding]:
     except ValueError as error:
         yield Finding("warn", "calibration", f"{topic}: {error}", "calibrate the camera")
         return
-    if reason := scene.missing_from_tf(camera):
-        yield Finding("warn", "tf", reason, "publish the camera's pose on /tf_static")
+    if problem := camera_outside_tf(scene.episode.config, camera.frame_id, scene.transforms.connects):
+        yield Finding("warn", "tf", problem.message, problem.advice)
