@@ -7,10 +7,10 @@ from functools import cache
 import av
 import numpy as np
 
+from constructed_streams import START as START_NS
 from robot_annotate.core import topics
 from robot_annotate.core.messages import Batch, Topic
 
-START_NS = 1_700_000_000 * 10**9
 PERIOD_NS = 100_000_000
 ENCODERS = {"h264": "libx264", "h265": "libx265", "av1": "libsvtav1"}
 

@@ -112,7 +112,9 @@ class _Pass:
         self.next_packet += 1
         self._decoder.announce(self._index.parameter_sets.get(packet, {}))
         try:
-            ready = self._take(self._decoder.decode(read_camera_header(self._type, payload).data, packet))
+            ready = self._take(
+                self._decoder.decode(read_camera_header(self._type, payload).data, packet)
+            )
         except ValueError:
             logger.debug("video packet %d cannot be decoded", packet, exc_info=True)
             ready, self.damaged = {}, packet

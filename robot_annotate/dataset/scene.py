@@ -239,7 +239,9 @@ class Scene:
     def _camera(self, topic: str) -> Camera | None:
         try:
             camera = self.calibration(topic)
-            if problem := camera_outside_tf(self.episode.config, camera.frame_id, self.transforms.connects):
+            if problem := camera_outside_tf(
+                self.episode.config, camera.frame_id, self.transforms.connects
+            ):
                 raise ValueError(problem.message)
         except ValueError as error:
             self.problems[topic] = f"{topic} gets no projected labels: {error}"

@@ -1,10 +1,11 @@
 import csv
 import json
 
+import av
 import numpy as np
 import pytest
 
-av, h5py, pq = map(pytest.importorskip, ("av", "h5py", "pyarrow.parquet"))
+pq = pytest.importorskip("pyarrow.parquet")
 
 import constructed_streams as streams
 import faults
@@ -85,6 +86,7 @@ def test_lerobot_v21_layout(episodes):
 
 
 def test_a_leader_is_the_action_and_stale_data_is_marked(tmp_path):
+    h5py = pytest.importorskip("h5py")
     leader = streams.joint_states(streams.JOINT_TIMES + SECOND // 2)
     leader = leader._replace(
         topic=Topic("/leader", leader.topic.type), received_ns=streams.JOINT_TIMES
@@ -105,6 +107,7 @@ def test_a_leader_is_the_action_and_stale_data_is_marked(tmp_path):
 
 
 def test_hdf5_is_in_alohas_layout(episodes):
+    h5py = pytest.importorskip("h5py")
     with h5py.File(exported(episodes, "hdf5") / "episode_0.hdf5") as file:
         count = len(file["action"])
         assert file["observations/images/scene_camera"].shape == (count, 480, 640, 3)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from robot_annotate.core.findings import LEVELS, Finding, Level
-from robot_annotate.dataset.checks import files, labels, physics, spatial, streams
+from robot_annotate.dataset.checks import cameras, files, labels, physics, spatial, streams
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.episode.reader import Episode
 
@@ -21,6 +21,7 @@ def check_episode(path: str | Path) -> list[Finding]:
     scene, clips = Scene(episode), episode.clips
     found = [
         *streams.check(scene),
+        *cameras.check(scene),
         *labels.check(episode),
         *physics.check(episode),
         *spatial.check(scene),

@@ -46,5 +46,7 @@ def _geometry(scene: Scene, topic: str) -> Iterator[Finding]:
     except ValueError as error:
         yield Finding("warn", "calibration", f"{topic}: {error}", "calibrate the camera")
         return
-    if problem := camera_outside_tf(scene.episode.config, camera.frame_id, scene.transforms.connects):
+    if problem := camera_outside_tf(
+        scene.episode.config, camera.frame_id, scene.transforms.connects
+    ):
         yield Finding("warn", "tf", problem.message, problem.advice)

@@ -10,21 +10,18 @@ from robot_annotate.bags.messages import Messages
 from robot_annotate.codec.cdr import header_stamps
 from robot_annotate.core import topics
 from robot_annotate.core.findings import Finding, Level
-from robot_annotate.core.messages import Batch
 from robot_annotate.core.time import MILLISECOND, SECOND, to_ns
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.episode.reader import Episode
 from robot_annotate.record.recorded_topics import required
-from robot_annotate.robot.camera import info_topic
-from robot_annotate.robot.camera_info import camera_for
 from robot_annotate.signals.clock import unusable
 from robot_annotate.signals.freeze import AFTER_STAMP, CAN_FREEZE, Freeze
-from robot_annotate.signals.store import SignalStore
 
 _GAP_NS, _LONG_GAP_NS = 200 * MILLISECOND, 500 * MILLISECOND
 _LOOK_NS = 250 * MILLISECOND
 _LATEST_NS, _EARLIEST_NS = 250 * MILLISECOND, -30 * MILLISECOND
 _SKEW_NS = 80 * MILLISECOND
+_SHORTEST_NS = 300 * MILLISECOND
 _RUN = 300
 _HEAD_BYTES = 4096
 _MOST_MISSING = 0.05
@@ -41,7 +38,7 @@ _REPORTED = {
 
 
 def check(scene: Scene) -> Iterator[Finding]:
-    """Completeness, gaps, rates, frozen values, skew, losses, calibration and TF."""
+    """Completeness, gaps, rates, frozen values, skew, losses and the tool poses."""
     episode, latencies = scene.episode, {}
     if (reason := episode.ending.reason) in ("interrupted", "disk", "clock"):
         yield Finding("fail", "complete", f"it was cut short ({reason})", "record it again")
@@ -67,7 +64,8 @@ def check(scene: Scene) -> Iterator[Finding]:
             yield from _freezes(episode, messages, rows.tolist())
     yield from _skews(latencies, scene.cameras)
     yield from _losses(episode, names)
-    yield from _geometry(scene)
+    yield from _lengths(episode)
+    yield from _tool_poses(episode)
 
 
 def _arrivals(episode: Episode, messages: Messages) -> Iterator[Finding]:
@@ -95,7 +93,8 @@ def _missing_share(messages: Messages) -> float:
     """
     firsts = range(0, len(messages), max(len(messages) // 4, _RUN))
     runs = (header_stamps(messages.many(slice(at, at + _RUN), 12)) for at in firsts)
-    steps = np.concatenate([np.diff(stamps) for stamps in runs])
+    # Video with B-frames is not sent in the order of its stamps.
+    steps = np.concatenate([np.diff(np.sort(stamps)) for stamps in runs])
     if len(steps) < 20 or (period := np.percentile(steps, 30)) <= 0:
         return 0.0
     beats = steps[steps < 8 * period] / period
@@ -152,40 +151,24 @@ def _losses(episode: Episode, names: tuple[str, ...]) -> Iterator[Finding]:
         yield Finding("not assessed", "losses", message, "gaps and rates stand in for the count")
 
 
-def _geometry(scene: Scene) -> Iterator[Finding]:
-    episode = scene.episode
-    store = SignalStore({})
-    # The tree's shape shows in the static transforms and a sample of the moving ones.
-    for name, topic in episode.bag.topics.items():
-        if topic.type == topics.TF and len(tf := scene.messages(name)):
-            rows = slice(None if topics.is_static_tf(name) else 200)
-            payloads = tf.many(rows)
-            store.add(store.decode([Batch(topic, tf.received_ns[rows], [*payloads])]))
-    chain, frames = store.transforms.chain, episode.frames
+def _lengths(episode: Episode) -> Iterator[Finding]:
+    for clip in episode.clips:
+        if (length_ns := clip.end_ns - clip.start_ns) < _SHORTEST_NS:
+            message = f"the demonstration lasts only {length_ns / SECOND:.2f} s"
+            yield Finding("fail", "complete", message, "reject it", clip.start_ns, clip.end_ns)
+
+
+def _tool_poses(episode: Episode) -> Iterator[Finding]:
+    bag, frames = episode.bag, episode.frames
+    has_tf = any(topic.type == topics.TF and bag.counts[name] for name, topic in bag.topics.items())
     for name, arm in frames.arms.items():
         config = episode.config.arms.get(name)
         if config is None or not config.tool_frame:
-            message = f"{name} has no tool frame in TF"
-            yield Finding(
-                "warn" if store.transforms.frames else "not assessed",
-                "tf",
-                message,
-                "record /tf and /tf_static",
-            )
+            level: Level = "warn" if has_tf else "not assessed"
+            yield Finding(level, "tf", f"{name} has no tool pose", "record /tf and /tf_static")
         elif len(lost := np.flatnonzero(~arm.pose_valid)) > 3 + 0.05 * len(arm.pose_valid):
-            message = f"TF does not give {name}'s tool pose in {len(lost)} frames"
+            message = f"{name} has no tool pose in {len(lost)} frames"
             first_ns, last_ns = frames.time_ns[lost[[0, -1]]].tolist()
             yield Finding(
                 "fail", "tf", message, "check robot_state_publisher", first_ns, last_ns + 1
             )
-    for name in scene.cameras:
-        info = info_topic(name, +episode.bag.counts)
-        try:
-            latest = scene.messages(info).batch(-1) if info else None
-            camera = camera_for(name, latest, scene.messages(name).batch(0))
-        except ValueError as error:
-            yield Finding("warn", "calibration", f"{name}: {error}", "calibrate the camera")
-            continue
-        if scene.base_frame and not chain(scene.base_frame, camera.frame_id):
-            message = f"TF does not connect {scene.base_frame} to {camera.frame_id!r}"
-            yield Finding("warn", "tf", message, "publish the camera's pose on /tf_static")
