@@ -227,7 +227,7 @@ def _to_bytes(image: Pixels) -> Pixels:
         return image
     if image.dtype.kind == "f":
         image = np.nan_to_num(image, posinf=0, neginf=0)
-        scale = 255 if image.max() <= _LARGEST_UNIT_FLOAT else 1
+        scale = 255.0 if image.max() <= _LARGEST_UNIT_FLOAT else 1.0
     else:
         scale = 255 / np.iinfo(image.dtype).max
     return np.asarray((image * np.float32(scale)).round().clip(0, 255), np.uint8)
@@ -292,4 +292,4 @@ def _from_compressed_depth(header: CameraHeader) -> Pixels:
         return image
     _, scale, shift = _DEPTH_HEADER.unpack_from(header.data)
     with np.errstate(divide="ignore"):  # floats are stored as quantised inverse depth
-        return np.where(image > 0, scale / (image - shift), np.nan).astype(np.float32)
+        return np.asarray(np.where(image > 0, scale / (image - shift), np.nan), np.float32)

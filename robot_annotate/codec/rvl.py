@@ -41,7 +41,7 @@ def _numbers(data: memoryview) -> npt.NDArray[np.int64]:
     ends = np.flatnonzero(nibbles < 8)
     lengths = np.diff(ends, prepend=-1)
     numbers = nibbles[ends].astype(np.int64)
-    for back in range(1, min(lengths.max(initial=0), _LONGEST_NUMBER)):
+    for back in range(1, min(int(lengths.max(initial=0)), _LONGEST_NUMBER)):
         longer = lengths > back
         numbers[longer] = (numbers[longer] << 3) | (nibbles[ends[longer] - back] & 7)
     return numbers

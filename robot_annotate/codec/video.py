@@ -35,9 +35,11 @@ class Decoder:
         self._context = cast("VideoCodecContext", av.CodecContext.create(name, "r"))
         # By default FFmpeg paints over damage. But if told to stop at it, the H.264 decoder also
         # stops at an open GOP's mention of earlier pictures; there it only marks what is damaged.
-        options = {} if codec == "h264" and open_gop else {"err_detect": "explode"}
+        if not (codec == "h264" and open_gop):
+            self._context.options["err_detect"] = "explode"
         # With pictures decoded in parallel, damage would be reported at a later packet.
-        self._context.options = options | ({"max_frame_delay": "1"} if codec == "av1" else {})
+        if codec == "av1":
+            self._context.options["max_frame_delay"] = "1"
         self._context.thread_type = "SLICE"
         self._parameter_sets = b""
         self.announce(parameter_sets)

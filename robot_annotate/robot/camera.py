@@ -75,7 +75,7 @@ class Camera:
     @property
     def projection(self) -> Floats:
         """The 3x4 matrix from points to pixels, without the distortion."""
-        return self.matrix @ np.column_stack((np.eye(3), self.offset))
+        return np.column_stack((self.matrix, self.matrix @ self.offset))
 
     def project(self, points: Floats) -> tuple[Floats, Mask]:
         """Pixels of points of shape (..., 3), and which are in view. NaN where there is none."""

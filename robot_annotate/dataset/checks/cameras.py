@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from robot_annotate.core.findings import Finding
+from robot_annotate.core.findings import Finding, Level
 from robot_annotate.dataset.bad_frames import bad_spans
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.robot.mounting import camera_outside_tf
@@ -34,9 +34,8 @@ def _pictures(scene: Scene, topic: str) -> Iterator[Finding]:
         yield Finding("fail", "pictures", f"{topic}: {error}", advice)
         return
     bad = list(pictures.bad(rows, size))
-    fails = len(bad) > _MOST_BAD_SHARE * len(rows)
+    level: Level = "fail" if len(bad) > _MOST_BAD_SHARE * len(rows) else "warn"
     for span in islice(bad_spans(scene, topic, bad), _MOST_LISTED):
-        level = "fail" if fails else "warn"
         yield Finding(level, "pictures", span.text, _MARKED, span.start_ns, span.end_ns)
 
 

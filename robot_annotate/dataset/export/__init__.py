@@ -114,7 +114,8 @@ def _exportable(
     index: Index, summaries: Sequence[Summary], fps: int | None
 ) -> tuple[list[tuple[Summary, int]], list[str]]:
     """The clips to write, and a warning for each that is too short to resample at `fps`."""
-    clips, warnings = [], []
+    clips: list[tuple[Summary, int]] = []
+    warnings: list[str] = []
     for summary in summaries:
         may_be_short = summary.clips > 1 or summary.duration_s < _SHORT_S
         short = _too_short(Episode(index.path(summary)), fps) if fps and may_be_short else {}

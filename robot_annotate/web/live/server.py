@@ -57,11 +57,10 @@ class LivePage:
         self._recent: deque[Batch] = deque(maxlen=30)
         self.app = application("live.html")
         self.app.add_routes([web.get("/ws", self._socket), web.get("/preview", self._preview)])
-        live.watchers.append(self._on_batches)
-        live.listeners.append(self._on_status)
+        live.watch(self._on_batches, lambda: bool(self._viewers))
+        live.listen(self._on_status)
 
     def _on_batches(self, batches: list[Batch]) -> None:
-        self._live.watched = bool(self._viewers)
         self._recent.extend(b for b in batches if b.topic.name in _ANNOTATIONS)
         self._previews.update(batches)
         plotted = [batch for batch in batches if batch.topic.name in _PLOTTED]
