@@ -1,4 +1,4 @@
-"""Messages to bytes, and bytes to a rosbag2 folder."""
+"""Serialises messages, and writes them to a rosbag2 folder."""
 
 from __future__ import annotations
 
@@ -76,7 +76,8 @@ def serialize(msg: Any) -> bytes:
 def serialize_rows(build: Callable[[int, Array], Any], stamps: Stamps, rows: Array) -> list[bytes]:
     """`serialize(build(stamp, row))` for each row, whose values must all go into float64 fields.
 
-    Only one message is really built. Its marker values show where to write every row's.
+    For speed, only one message is built, from marker values. The places of those markers in its
+    bytes are then overwritten with each row's values.
     """
     marker_stamp = 0x5A5B5C5D * 10**9 + 0x1A1B1C1D
     markers = np.pi * np.arange(1, rows.shape[1] + 1)

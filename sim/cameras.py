@@ -20,7 +20,7 @@ from sim.rig import STEP, Trace
 from sim.scene import Array, Scene
 
 SUPERSAMPLING = 2
-OBJECT_GROUP, MARKER_GROUP = 1, 3  # of MuJoCo's geoms; the rest of what is seen is in group 0
+OBJECT_GROUP, MARKER_GROUP = 1, 3  # MuJoCo geom groups; all else that is visible is in group 0
 _LINK_TO_OPTICAL = Rotation.from_quat([-0.5, 0.5, -0.5, 0.5])
 
 
@@ -45,7 +45,7 @@ class Camera:
 
     @property
     def rendered_focal_px(self) -> float:
-        """A distorting lens is rendered wider than it sees, then warped."""
+        """The renderer's focal length. A distorting lens is rendered wider, and then warped."""
         return self.focal_px * SUPERSAMPLING * (0.85 if self.k1 else 1.0)
 
     def axes(self) -> Array:
@@ -106,7 +106,7 @@ def furnished(scene: Scene) -> Scene:
 
 
 def frame_rows(trace: Trace, rate_hz: float, first: int = 20) -> Stamps:
-    """The rows at which a sensor fires."""
+    """The rows at which a sensor takes a frame."""
     return np.arange(first, len(trace), 1 / (rate_hz * STEP)).astype(np.int64)
 
 
@@ -130,7 +130,7 @@ class Film:
             for row in self.rows:
                 image = Image.fromarray(self._render(renderer, row)).reduce(SUPERSAMPLING)
                 jpeg = io.BytesIO()
-                # Restart markers keep still regions byte-identical, so the bag's zstd finds them.
+                # Restart markers keep still regions byte-identical, so the bag compresses well.
                 image.save(jpeg, "JPEG", quality=70, restart_marker_blocks=5)
                 images.append(("jpeg", np.frombuffer(jpeg.getvalue(), np.uint8)))
         return self._streams("image_raw/compressed", "sensor_msgs/CompressedImage", images)

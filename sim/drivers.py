@@ -97,7 +97,7 @@ class JointTopic:
 class Driver:
     """One arm's topics. In a topic or frame name, `{side}` stands for left or right."""
 
-    joints: tuple[str, ...] = UR_JOINTS  # five leave one out; a seventh stays at zero
+    joints: tuple[str, ...] = UR_JOINTS  # with five, one is left out; a seventh stays at zero
     links: tuple[str, ...] = UR_LINKS
     base_frame: str = "base_link"
     tool_frame: str = "tool0"
@@ -125,7 +125,7 @@ class Driver:
 
     @classmethod
     def random(cls, rng: Generator) -> Driver:
-        """The default names, with any rates and any faults."""
+        """A driver with the default names, and random rates and faults."""
         fresh_hz = float(rng.choice((10, 15, 30, 50, 100, 100, 250, 1000)))
         joints_hz = float(rng.choice((100, 125, 250, 500)))
         separate = (

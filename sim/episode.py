@@ -1,4 +1,4 @@
-"""From a seed to a folder with a bag, a config and the truth."""
+"""Turns a seed into a folder with a bag, a config and the truth."""
 
 from __future__ import annotations
 

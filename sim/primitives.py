@@ -1,4 +1,4 @@
-"""Gap-free motion primitives: the operator's intent, overruled by what the arm really did."""
+"""Gap-free motion primitives: what the operator intended, unless the arm did something else."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def primitives(truth: Truth) -> list[tuple[str, int, int]]:
         labels[row:] = intent
 
     for _, end in truth.holds:
-        if not truth.opened_at(end):  # what is left of the stroke carries nothing
+        if not truth.opened_at(end):  # After a drop, the rest of the stroke is empty-handed.
             rest = runs(labels[end:] == labels[end - 1])
             labels[end : end + rest[0][1] if rest else end] = "retract"
 

@@ -79,7 +79,7 @@ def demonstrate(rng: np.random.Generator) -> tuple[Operator, list[tuple[int, str
 
 
 def _action_tags(arm: Arm, rng: np.random.Generator) -> list[tuple[int, str]]:
-    """An `action` line for each step of the task, pressed a little after it shows."""
+    """An `action` line for each step of the task, typed a little after the step begins."""
     tags: list[tuple[int, str]] = []
     for row, intent in arm.intents[1:]:
         line = f"action {_ACTIONS.get(intent, intent)}"

@@ -1,4 +1,4 @@
-"""Seeded demonstrations. Seeds take turns through ROTATION, so any run of them is a fair mix."""
+"""Seeded demonstrations. Seeds take turns through ROTATION, so a range of seeds covers them all."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Demonstration:
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
-    """A draw that is as likely in each octave."""
+    """A random number whose logarithm is uniform."""
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
@@ -219,7 +219,7 @@ def _begin_with_plate(
 
 
 def _meet_plate(op: Operator, plate: Plate, primitive: str, gap: float, speed: float) -> Array:
-    """Go to `gap` metres off the plate, then on at `speed` to touch. Returns the way in."""
+    """Go to `gap` metres off the plate, then on at `speed` to touch. Returns the direction."""
     rng, (x, y) = op.rng, plate.xy
     if plate.wall:
         inward, pose = (
@@ -302,7 +302,7 @@ def impact(rng: Generator, style: Style) -> Demonstration:
 
 
 def insert(rng: Generator, style: Style, jam: bool) -> Demonstration:
-    """Push a peg home between two sprung rollers. If it jams: force it, give up and put it back."""
+    """Push a peg in between two sprung rollers. If it jams, force it, then put it back."""
     item, target = _layout(rng, "rigid")
     item = replace(item, size=(0.03, rng.uniform(0.02, 0.035), 0.095), mass=rng.uniform(0.1, 0.5))
     op = _begin(

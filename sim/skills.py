@@ -103,7 +103,8 @@ def pick(op: Operator, hesitate: bool = False) -> None:
     rng, scene = op.rng, op.scene
     needed = scene.item.mass * GRAVITY / (2 * scene.pad_friction)
     op.grip_force = max(op.grip_force, needed * 5)
-    if scene.item.kind == "rigid" and op.style.shows("creep_open"):
+    # A firmer grip could not start out stronger still, because the servo is at its limit.
+    if scene.item.kind == "rigid" and op.grip_force <= 60 and op.style.shows("creep_open"):
         op.fade_s = rng.uniform(0.7, 3.0)
     error = np.array([*rng.uniform(-3e-4, 3e-4, 2), rng.uniform(-0.002, 0.002), 0, 0, 0])
     if op.style.suction:
@@ -225,7 +226,7 @@ def retract(op: Operator, direction: Array = -DOWN) -> None:
 
 
 def lose_grip(op: Operator, distance: float) -> None:
-    """Let the object slide `distance` metres as the pads lose friction. The grip may ease first."""
+    """Let the object slide `distance` metres as the pads lose friction, or lose the cup's seal."""
     rng, scene = op.rng, op.scene
     if op.rig.cup:  # A cup has no slide: its seal fails, and the object falls.
         op.rig.cup.leaking = True

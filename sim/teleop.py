@@ -47,7 +47,7 @@ class Operator:
         self.finger_speed = rng.uniform(0.04, 0.15)
         self.pace = rng.uniform(0.7, 1.5)
         self.braced = False
-        self.intents = [(0, "idle")]  # the step and the primitive at each change of mind
+        self.intents = [(0, "idle")]  # the step at which each primitive was begun
         self.jams: list[tuple[int, int]] = []  # steps between which a stuck peg was forced
         self.fade_s: float | None = None  # the time constant of a grip force that fades
         self._strokes: list[_Stroke] = []

@@ -1,4 +1,4 @@
-"""A wrist force/torque sensor's faults, laid over the true wrench."""
+"""A wrist force/torque sensor, which adds its faults to the true wrench."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class WrenchSensor:
 
     @classmethod
     def random(cls, rng: Generator) -> WrenchSensor:
-        """Any sensor, from a laboratory one to a rough one."""
+        """A random sensor, anywhere from laboratory quality to very noisy."""
         mounts = (
             np.zeros(3),
             np.array([0, 0, rng.uniform(-np.pi, np.pi)]),

@@ -1,4 +1,4 @@
-"""The simulator's bags agree with its truth, and the benchmark scores as it says."""
+"""The simulator's bags agree with its truth."""
 
 import ctypes.util
 import json
@@ -8,6 +8,7 @@ import sys
 from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -15,13 +16,13 @@ from rosbags.highlevel import AnyReader
 from rosbags.interfaces import QosDurability
 from scipy.spatial.transform import Rotation
 
-from bench.scoring import Score, failed_windows, match_events, match_segments
-
 pytest.importorskip("mujoco")
 
-from sim.bag import header, message, serialize, serialize_rows
+from sim.bag import START_NS, TYPES, header, message, serialize, serialize_rows
 from sim.drivers import ROBOTS
 from sim.episode import Options, describe, simulate, write_episode
+from sim.habits import HABITS, UnsuitableChoiceError
+from sim.truth import rotations, runs
 
 ROOT = Path(__file__).parents[1]
 MS = 1_000_000
@@ -243,40 +244,139 @@ def test_rows_serialise_as_single_messages_do():
     assert serialize_rows(build, stamps, rows) == expected
 
 
-def test_events_match_one_to_one_and_as_many_as_can():
-    assert match_events([0], [10 * MS, 20 * MS], 50) == [(0, 0)]
-    assert match_events([0, 60 * MS], [40 * MS, 105 * MS], 50) == [(0, 0), (1, 1)]
-    assert match_events([0], [51 * MS], 50) == match_events([], [0], 50) == []
+def run(scenario, *habits, seed=0, **options):
+    (arm,) = simulate(seed, Options(scenario, habits=dict.fromkeys(habits, True), **options))[1]
+    assert set(habits) <= set(arm.summary()["habits"])
+    return arm
 
 
-def test_segments_need_the_label_and_half_the_union():
-    def segment(label, start, end):
-        return {"label": label, "start_ns": start, "end_ns": end}
-
-    true = [segment("lift", 0, 100)]
-    assert match_segments(true, [segment("lower", 0, 100), segment("lift", 50, 100)]) == [(0, 1)]
-    assert match_segments(true, [segment("lift", 51, 100)]) == []
+def rows(arm):
+    return {event.type: event.row for event in arm.events}
 
 
-def test_only_a_contact_in_free_motion_counts_as_a_false_one():
-    def event(kind, ms):
-        return {"type": kind, "stamp_ns": ms * MS, "decided_ns": ms * MS}
+def types(arm):
+    return [event.type for event in arm.events if event.type != "grasp_stable"]
 
-    true = [event("contact_start", 1000), event("contact_end", 2000)]
-    truth = {"start_ns": 0, "events": true, "segments": [], "arms": {"a": {"free_motion_s": 900}}}
-    score = Score()
-    found = [event("contact_start", 1500), event("contact_end", 2010), event("contact_start", 3000)]
-    assert score.add(truth, found) == [
-        "missed contact_start at 1.000 s",
-        "false contact_start at 1.500 s",
-        "false contact_start at 3.000 s",
+
+def decoded(arm, topic):
+    """The rows at which a topic's messages arrived, and the messages."""
+    (stream,) = (stream for stream in arm.streams() if stream.topic == topic)
+    name = stream.msgtype if "/action/" in stream.msgtype else stream.msgtype.replace("/", "/msg/")
+    messages = [TYPES.deserialize_cdr(payload, name) for payload in stream.payloads]
+    return (stream.received_ns - START_NS) // MS, messages
+
+
+def test_aiming_steps_and_parking_move_the_fingers_and_add_no_event():
+    arm = run("pick_rigid", "aim", "close_in_steps", "open_in_two_steps", "park_shut", seed=1)
+    assert types(arm) == ["grasp", *PLACE]
+    moves = runs(np.diff(arm.truth.trace.finger_command) != 0, bridge=100)
+    assert sum(start < rows(arm)["grasp"] for start, _ in moves) >= 3
+    assert sum(start > rows(arm)["contact_start"] for start, _ in moves) == 3
+    assert arm.truth.width[-1] < 1e-4
+
+
+def test_a_follower_trails_its_leader_and_creeps_open_while_it_holds():
+    arm = run("pick_rigid", "lagging_follower", "creep_open", seed=1)
+    trace, at = arm.truth.trace, rows(arm)
+    told, moved = (np.argmax(width < 0.07) for width in (trace.finger_command, arm.truth.width))
+    assert moved - told > 30
+    arrivals, states = decoded(arm, "/joint_states")
+    held = [
+        msg.position[msg.name.index("finger_joint")]
+        for row, msg in zip(arrivals, states, strict=True)
+        if at["grasp"] < row < at["grasp"] + 3000 and "finger_joint" in msg.name
     ]
-    assert (score.false_contacts_per_30_min, score.macro_f1) == (2, 0.5)
+    assert held[-1] - min(held) > 0.001
+    assert types(arm) in (["grasp", *PLACE], ["grasp", "release"])
 
 
-def test_windows_expect_and_forbid():
-    window = {"types": ["grasp", "drop"], "from_ns": 10, "to_ns": 20}
-    inside = [{"type": "drop", "stamp_ns": 15}]
-    assert not failed_windows({"expect": [window]}, inside)
-    assert failed_windows({"expect": [window]}, [{"type": "drop", "stamp_ns": 21}])
-    assert failed_windows({"forbid": [window]}, inside)
+def test_a_soft_object_keeps_yielding_and_is_not_dropped():
+    arm = run("pick_soft", "keep_yielding")
+    width, at = arm.truth.width, rows(arm)
+    assert width[at["grasp"] + 500] - width[at["contact_start"]] > 0.001
+    assert types(arm) == ["grasp", *PLACE]
+
+
+def test_closing_to_press_is_no_miss_and_a_slow_press_is_one_contact():
+    arm = run("long_contact", "close_to_press", "slow_press")
+    assert types(arm) == TOUCH
+    assert arm.truth.width[0] > 0.07
+    tip = [0, 0, 0.16 + 0.014 - arm.driver.tool_offset_m]
+    assert arm.events[-1].details["mean_point_m"]["tool"] == pytest.approx(tip, abs=0.006)
+    assert 0.3 < np.linalg.norm(arm.truth.contact[rows(arm)["contact_start"] + 500, :3]) < 2.5
+
+
+def test_what_began_before_the_bag_is_under_way_and_no_event():
+    truth = describe([run("wipe", "begin_loaded")])
+    assert [event["type"] for event in truth["events"]] == ["contact_end"]
+    assert truth["arms"]["arm"]["under_way"] == ["contact_start"]
+
+
+@pytest.mark.parametrize("robot", [None, "franka"])
+def test_the_urdf_and_the_joints_give_the_true_tool_pose_on_a_tilted_base(robot):
+    arm = run("impact", "urdf", "tilted_base", "stock_rates", robot=robot)
+    driver = arm.driver
+    (description,) = decoded(arm, "/robot_description")[1]
+    joints = ElementTree.fromstring(description.data).findall("joint")
+    by_child = {joint.find("child").get("link"): joint for joint in joints}
+    state = decoded(arm, driver.joint_topics[0].topic)[1][-1]
+    angles = dict(zip(state.name, state.position, strict=True))
+
+    def numbers(joint, tag, key):
+        return np.array(joint.find(tag).get(key).split(), float)
+
+    position, link = np.zeros(3), driver.tool_frame
+    while link != driver.base_frame:
+        joint = by_child[link]
+        turn = Rotation.from_euler("xyz", numbers(joint, "origin", "rpy"))
+        if joint.get("type") != "fixed":
+            turn *= Rotation.from_rotvec(numbers(joint, "axis", "xyz") * angles[joint.get("name")])
+        position = turn.apply(position) + numbers(joint, "origin", "xyz")
+        link = joint.find("parent").get("link")
+    trace, row = arm.truth.trace, (stamp(state) - START_NS) // MS
+    from_pads = rotations(trace["tcp_quaternion"][row]).apply([0, 0, driver.tool_offset_m - 0.16])
+    true = driver.world_to_base().apply(trace["tcp_position"][row] + from_pads)
+    assert position == pytest.approx(true, abs=1e-4)
+    transforms = {"/tf": decoded(arm, "/tf")[1], "/tf_static": decoded(arm, "/tf_static")[1]}
+    assert (
+        stamp(transforms["/tf"][1].transforms[0]) - stamp(transforms["/tf"][0].transforms[0])
+        == 50 * MS
+    )
+    if robot is None:
+        assert pose_in_base(transforms, "tool0", stamp(state))[0] == pytest.approx(true, abs=3e-3)
+
+
+def test_a_cup_presses_seals_and_loses_its_object_with_its_vacuum():
+    arm = run("drop", effector="suction_pressure", command="bool")
+    assert types(arm) == ["contact_start", "grasp", "contact_end", "drop"]
+    arrivals, readings = decoded(arm, "/gripper/vacuum")
+    pascals = np.array([msg.fluid_pressure for msg in readings])
+    sealed = arrivals[pascals < pascals[0] - 15e3]
+    assert sealed[[0, -1]] == pytest.approx([rows(arm)["grasp"], rows(arm)["drop"]], abs=150)
+    assert [msg.data for msg in decoded(arm, "/gripper/command")[1]][:2] == [False, True]
+
+
+def test_an_action_reports_that_the_fingers_stalled_on_the_object():
+    arm = run("pick_rigid", command="action")
+    arrivals, messages = decoded(arm, "/gripper_controller/gripper_cmd/_action/feedback")
+    (stalled,) = (i for i, msg in enumerate(messages) if msg.feedback.stalled)
+    assert 0 < arrivals[stalled] - rows(arm)["grasp"] < 500
+    width = arm.demo.operator.scene.item.size[1]
+    assert messages[stalled].feedback.position == pytest.approx(width, abs=0.002)
+
+
+def test_a_joint_that_echoes_its_command_shows_nothing_without_a_wrench():
+    arm = run("pick_rigid", "no_wrench", effector="command_as_joint")
+    states = [msg for msg in decoded(arm, "/joint_states")[1] if "finger_joint" in msg.name]
+    assert min(msg.position[msg.name.index("finger_joint")] for msg in states) == 0
+    assert arm.truth.width.min() > 0.015
+    assert {"grasp", "grasp_miss", "contact_start"} <= arm.summary()["unobservable"].keys()
+
+
+def test_habits_can_be_forbidden_and_unsuitable_choices_are_refused():
+    options = Options("impact", varied=True, habits=dict.fromkeys(HABITS, False))
+    assert simulate(0, options)[1][0].summary()["habits"] == []
+    with pytest.raises(UnsuitableChoiceError, match="unknown habits: fidget"):
+        simulate(0, Options(habits={"fidget": True}))
+    with pytest.raises(UnsuitableChoiceError, match="suction cannot do the scenario wipe"):
+        simulate(0, Options("wipe", effector="suction"))
