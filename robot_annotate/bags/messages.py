@@ -56,11 +56,10 @@ class Messages:
         )
         return [payload for file, places in runs for payload in file.payloads(places, limit)]
 
-    def each(self, end: int | None = None) -> Iterator[bytes]:
-        """Every message's bytes, or those before the index `end`, with few in memory at once."""
-        end = len(self) if end is None else end
-        for first in range(0, end, _READ_AT_ONCE):
-            yield from self.many(slice(first, min(first + _READ_AT_ONCE, end)))
+    def each(self) -> Iterator[bytes]:
+        """Every message's bytes, with only a few in memory at once."""
+        for first in range(0, len(self), _READ_AT_ONCE):
+            yield from self.many(slice(first, first + _READ_AT_ONCE))
 
     @cached_property
     def stamp_ns(self) -> Times:

@@ -12,15 +12,13 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from robot_annotate.bags.bag import Bag
 from robot_annotate.codec.documents import encode_document
-from robot_annotate.codec.lead_in import LeadIn
 from robot_annotate.codec.own_messages import encode_batch
 from robot_annotate.core import topics
 from robot_annotate.core.annotations import CLIP, TIERS, Event, Segment, Tag, between
 from robot_annotate.core.episode import Clip
 from robot_annotate.core.labels import Label
-from robot_annotate.core.messages import Batch, merged, single, within
+from robot_annotate.core.messages import Batch, merged, within
 from robot_annotate.core.time import NEVER, SECOND
 from robot_annotate.dataset.export.format import Format, Item, Part, short_names
 from robot_annotate.dataset.export.overlays import overlay
@@ -58,7 +56,7 @@ class Baked(Format):
         bag, scene, notes = episode.bag, Scene(episode), merged(_notes(episode, clip))
         kept = {n for n in bag.topics if n not in _REWRITTEN and "/annotate/overlays/" not in n}
         with closing(EpisodeWriter(folder, header, episode.config.recording)) as writer:
-            writer.write(_lead_in(scene, begin_ns) + _latched(bag, kept, begin_ns))
+            writer.write(_latched(scene, kept, begin_ns))
             for window in scene.windows(clip):
                 start_ns, stop_ns = window.start_ns, window.end_ns
                 due = merged([*within(notes, start_ns, stop_ns), *_spatial(scene, clip, window)])
@@ -70,24 +68,20 @@ class Baked(Format):
         return {}
 
 
-def _lead_in(scene: Scene, time_ns: int) -> list[Batch]:
-    """The video packets from before a time that the pictures after it need."""
-    lead_in = LeadIn()
-    for name, topic in scene.episode.bag.topics.items():
-        if topic.type in topics.VIDEO_TYPES and scene.pictures(name).is_video:
-            messages = scene.messages(name)
-            end = int(messages.received_ns.searchsorted(time_ns))
-            for row, payload in enumerate(messages.each(end)):
-                lead_in.update([single(topic, messages.received_ns.item(row), payload)])
-    return lead_in.batches()
+def _latched(scene: Scene, kept: set[str], time_ns: int) -> list[Batch]:
+    """What a file that begins at this time needs from before it, to stand alone.
 
-
-def _latched(bag: Bag, kept: set[str], time_ns: int) -> list[Batch]:
-    """The latched messages that held at a time. A topic that repeats them is read only lately."""
+    Most topics are read only for the last moments. Those that may have sent something once, such
+    as a static transform or a video's parameter sets, are read from the start.
+    """
+    bag = scene.episode.bag
     latched, recent_ns = Latched(), time_ns - _RECENT_NS
     repeating = (topics.MODEL, *(n for n in kept if bag.topics[n].type == topics.CAMERA_INFO))
     rare = {name for name in kept if bag.topics[name].latched or name == topics.INCIDENTS}
     rare -= {name for name in repeating if bag.counts[name] > _RARE}
+    rare |= {
+        n for n in kept if bag.topics[n].type in topics.VIDEO_TYPES and scene.pictures(n).is_video
+    }
     for names, begin_ns, end_ns in ((rare, -NEVER, recent_ns), (kept, recent_ns, time_ns)):
         for step in bag.during(begin_ns, end_ns).steps(names):
             latched.update(within(step.batches, begin_ns, end_ns))
