@@ -17,6 +17,7 @@ from robot_annotate.codec.typestore import describe
 from robot_annotate.core.damage import Damage, DamageKind
 from robot_annotate.core.errors import printable
 from robot_annotate.core.messages import Batch, Topic
+from robot_annotate.core.samples import Times
 
 Run = tuple[int, list[Batch]]
 """Some messages, with a time before which neither they nor any later run have one."""
@@ -57,6 +58,14 @@ class BagFile(ABC):
 
     def during(self, begin_ns: int, end_ns: int) -> BagFile:
         """The same file, but its `runs` may leave out what was received outside this time."""
+        return self
+
+    def written_times(self) -> tuple[Times, Times]:
+        """Each message's channel and log time, in the order of writing; empty if unknown."""
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+
+    def retimed(self, times: Times) -> BagFile:
+        """The same file, whose `runs` have these times in place of `written_times`."""
         return self
 
     def report(

@@ -68,6 +68,8 @@ class McapFile(BagFile):
         self._order_chunks()
         self._sound: dict[int, bool] = {}
         """For the offset of each chunk that has been read, whether its index can be believed."""
+        self._new_times: dict[int, Times] = {}
+        """In a retimed file, the times of the messages of the chunk at each offset."""
         self._cached = lru_cache(maxsize=8)(self._read_numbered)
 
     def runs(self, wanted: Container[str]) -> Iterator[Run]:
@@ -83,7 +85,25 @@ class McapFile(BagFile):
                         mapped = mmap.mmap(file.fileno(), self.index.size, prot=mmap.PROT_READ)
                     data = _mapped_records(mapped, chunk)
                 contents = self._checked(file.fileno(), chunk, data)
-                yield chunk.start_ns, self._batches(contents, channels)
+                floor_ns = chunk.start_ns
+                if (times := self._new_times.get(chunk.offset)) is not None:
+                    floor_ns = times.min().item()
+                    contents.heads["log_time"] = np.resize(times, len(contents.heads))
+                yield floor_ns, self._batches(contents, channels)
+
+    def written_times(self) -> tuple[Times, Times]:
+        tables = [np.empty((0, 2), np.int64), *self._written().values()]
+        channels, times = np.concatenate(tables).T
+        return channels, times
+
+    def retimed(self, times: Times) -> McapFile:
+        written, twin, chunks = self._written(), copy.copy(self), self.index.chunks
+        ends = np.cumsum([len(table) for table in written.values()])
+        twin._new_times = new = dict(zip(written, np.split(times, ends[:-1]), strict=True))
+        filled = (number for number in self._numbers if chunks[number].offset in new)
+        twin._numbers = sorted(filled, key=lambda number: new[chunks[number].offset].min())
+        twin.start_ns, twin.end_ns = times.min().item(), times.max().item()
+        return twin
 
     def during(self, begin_ns: int, end_ns: int) -> McapFile:
         part, chunks = copy.copy(self), self.index.chunks
@@ -245,6 +265,27 @@ class McapFile(BagFile):
             for number in (self._numbers if channels else ())
             if not chunks[number].indexes or not channels.isdisjoint(chunks[number].indexes)
         ]
+
+    def _written(self) -> dict[int, Times]:
+        """By chunk offset, a (channel, log time) row for each message, in the order of writing."""
+        tables = {}
+        with self.path.open("rb", buffering=0) as file:
+            for chunk in sorted(self.index.chunks, key=lambda chunk: chunk.offset):
+                parts = {c: self._indexed(file.fileno(), chunk, {c}) for c in chunk.indexes}
+                indexed = [
+                    np.column_stack((np.full(len(rows), channel), rows))
+                    for channel, rows in parts.items()
+                    if rows is not None
+                ]
+                if parts and len(indexed) == len(parts):
+                    rows = np.concatenate(indexed)
+                    table = rows[rows[:, 2].argsort(), :2]
+                else:
+                    heads = self._read_alone(chunk).heads
+                    table = np.column_stack((heads["channel"], heads["log_time"].astype(np.int64)))
+                if len(table):
+                    tables[chunk.offset] = table
+        return tables
 
     def _log_times(self, chunk: Chunk) -> Times:
         """As they are stored, stray or not."""

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 import shutil
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from msgspec.structs import replace
 
 from robot_annotate.bags.bag_file import BagFile, Row, Run, in_batches, stored_topic
@@ -19,6 +22,7 @@ from robot_annotate.bags.stray_times import Span
 from robot_annotate.codec.typestore import definition_that_fits
 from robot_annotate.core import topics
 from robot_annotate.core.errors import AnnotateError
+from robot_annotate.core.samples import Times
 from robot_annotate.core.time import SECOND
 
 _log = logging.getLogger(__name__)
@@ -56,9 +60,9 @@ class SqliteFile(BagFile):
         log = Path(f"{path}-wal")
         if log.exists() and log.stat().st_size:
             # A recorder that died left messages in its log, and reading that takes write access.
-            copy = shutil.copyfile(path, scratch(path.name))
-            shutil.copyfile(log, f"{copy}-wal")
-            self._uri = copy.as_uri()
+            scratch_copy = shutil.copyfile(path, scratch(path.name))
+            shutil.copyfile(log, f"{scratch_copy}-wal")
+            self._uri = scratch_copy.as_uri()
         try:
             with self._connect() as database:
                 stored = _topics(database)
@@ -78,12 +82,14 @@ class SqliteFile(BagFile):
         self.start_ns = min((row.first_ns for row in summary), default=0)
         self.end_ns = max((row.last_ns for row in summary), default=0)
         self._strays: list[Row] = []
+        self._new_times: Times | None = None
 
     def runs(self, wanted: Container[str]) -> Iterator[Run]:
         numbers = [number for number, topic in self._topics.items() if topic.name in wanted]
         strays = [row for row in self._strays if row[2] in numbers]
         missing = sum(self._counts.get(number, 0) for number in numbers)
-        for rows in self._rows(numbers) if numbers else ():
+        read = self._rows if self._new_times is None else self._retimed_rows
+        for rows in read(numbers) if numbers else ():
             due = bisect_right(strays, rows[-1][:2])
             run, strays = sorted(rows + strays[:due]), strays[due:]
             missing -= len(run)
@@ -92,6 +98,21 @@ class SqliteFile(BagFile):
             yield strays[0][0], in_batches(strays, self._topics)
         if missing != len(strays) and not any(damage.is_loss for damage in self.damage):
             self.report("count", "its index and its table disagree about which messages there are")
+
+    def written_times(self) -> tuple[Times, Times]:
+        if self._strays:
+            return super().written_times()
+        try:
+            _, channels, times = self._written().T
+        except (*MALFORMED, TypeError, ValueError):
+            _log.debug("%s is damaged, which reading it will report", self.path, exc_info=True)
+            return super().written_times()
+        return channels, times
+
+    def retimed(self, times: Times) -> SqliteFile:
+        twin = copy.copy(self)
+        twin._new_times, twin.start_ns, twin.end_ns = times, times.min().item(), times.max().item()
+        return twin
 
     def spans(self) -> list[Span]:
         query = (
@@ -155,6 +176,24 @@ class SqliteFile(BagFile):
                 else:
                     self._topics[number] = replace(topic, schema=schema or topic.schema)
 
+    def _written(self) -> Times:
+        """The row number, topic and log time of each message, in the order of writing."""
+        with self._connect() as database:
+            rows = database.execute("SELECT id, topic_id, timestamp FROM messages ORDER BY id")
+            return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 3)
+
+    def _retimed_rows(self, numbers: list[int]) -> Iterator[list[Row]]:
+        assert self._new_times is not None
+        table = np.column_stack((self._new_times, self._written()[:, :2]))
+        table = table[np.isin(table[:, 2], numbers)]
+        query = "SELECT ?, id, topic_id, data FROM messages WHERE id = ?"
+        try:
+            with self._connect() as database:
+                places = map(np.ndarray.tolist, table[table[:, 0].argsort(kind="stable"), :2])
+                yield from _in_runs(database.execute(query, place).fetchone() for place in places)
+        except (*MALFORMED, TypeError) as error:
+            raise AnnotateError(f"cannot read {self.path}: {error}") from error
+
     def _rows(self, numbers: list[int]) -> Iterator[list[Row]]:
         """Runs of rows in time order. After damage, this goes on in a copy of what is readable."""
         last = self.start_ns, -1
@@ -177,25 +216,16 @@ class SqliteFile(BagFile):
             f"WHERE topic_id IN ({','.join(map(str, numbers))}) "
             "AND (timestamp, id) > (?, ?) AND timestamp <= ? ORDER BY timestamp, id"
         )
-        rows: list[Row] = []
-        size = 0
         with self._connect() as database:
-            for row in database.execute(query, (*place, self.end_ns)):
-                rows.append(row)
-                size += len(row[3])
-                if size > _RUN_BYTES or len(rows) > _RUN_MESSAGES:
-                    yield rows
-                    rows, size = [], 0
-        if rows:
-            yield rows
+            yield from _in_runs(database.execute(query, (*place, self.end_ns)))
 
     def _salvage(self) -> None:
         _log.debug("%s is damaged, so its readable rows are copied", self.path, exc_info=True)
-        copy = self._scratch(self.path.name)
+        salvaged = self._scratch(self.path.name)
         most_rows = self.path.stat().st_size // _SMALLEST_ROW_BYTES
         with self._connect() as database:
-            gaps = salvage(database, self._topics, most_rows, copy)
-        self._uri, self._salvaged = copy.as_uri(), True
+            gaps = salvage(database, self._topics, most_rows, salvaged)
+        self._uri, self._salvaged = salvaged.as_uri(), True
         for after_ns, before_ns, rows in gaps:
             if before_ns is None:
                 detail = "truncated: the database is cut short, or damaged to its end"
@@ -205,6 +235,19 @@ class SqliteFile(BagFile):
                 self.report("hole", detail, span=(after_ns, before_ns + 1), count=rows)
         if not gaps:
             self.report("index", "the database is damaged, but no row is missing")
+
+
+def _in_runs(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    run: list[Row] = []
+    size = 0
+    for row in rows:
+        run.append(row)
+        size += len(row[3])
+        if size > _RUN_BYTES or len(run) > _RUN_MESSAGES:
+            yield run
+            run, size = [], 0
+    if run:
+        yield run
 
 
 def _topics(database: sqlite3.Connection) -> dict[int, _TopicRow]:

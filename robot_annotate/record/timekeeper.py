@@ -7,20 +7,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from robot_annotate.codec.cdr import header_stamps
-from robot_annotate.core import topics
+from robot_annotate.core.clock_steps import STAMPED_TYPES, STEP_NS, clock_was_set
 from robot_annotate.core.frames import Times
 from robot_annotate.core.messages import Arrivals, Batch, merged, within
 from robot_annotate.core.status import Incident
-from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
+from robot_annotate.core.time import NEVER, SECOND
 from robot_annotate.record.wall_clock import SmoothWallClock
 from robot_annotate.signals.clock import MAX_SKEW_NS
 
-_JUMP_NS = 50 * MILLISECOND
-"""When /clock goes back by more than this, the simulation or the player has started again."""
 _HOLD_NS = SECOND
 """How long a message waits for the first /clock."""
 _MOST_LATCHED = 100
-_STAMPED = (*topics.CAMERA_TYPES, *topics.LIDAR_TYPES, topics.JOINT_STATE, topics.WRENCH)
 
 
 class Timekeeper:
@@ -63,7 +60,9 @@ class Timekeeper:
         `now_ns` and `uptime_ns` are what `wall_clock.read_clocks` gave after the drain.
         """
         if not self._stamped_by_wall and self._clock_ns is None:
-            stamps = header_stamps([b.payloads[0] for b in batches if b.topic.type in _STAMPED])
+            stamps = header_stamps(
+                [b.payloads[0] for b in batches if b.topic.type in STAMPED_TYPES]
+            )
             self._stamped_by_wall = bool((np.abs(stamps - now_ns) < MAX_SKEW_NS).any())
         self.offered |= clock is not None
         if self._wall.shift_ns and not self.in_take and not self._follows_clock_topic:
@@ -77,7 +76,7 @@ class Timekeeper:
         if not self._follows_clock_topic:
             step = self._step(batches, now_ns)
             if self._wall.step_ns:
-                self._incidents.append(_clock_was_set(self._wall.step_ns, step.until_ns))
+                self._incidents.append(clock_was_set(self._wall.step_ns, step.until_ns - 1))
             yield step
         elif clock is None and self._clock_ns is None:
             self._hold(batches, now_ns)
@@ -111,7 +110,7 @@ class Timekeeper:
         values = np.concatenate(([self._clock_ns], values))
         arrivals: Times = np.concatenate(([-NEVER], clock.received_ns if clock else values[:0]))
         self._clock_ns = int(values[-1])
-        jumps = (np.flatnonzero(np.diff(values) < -_JUMP_NS) + 1).tolist()
+        jumps = (np.flatnonzero(np.diff(values) < -STEP_NS) + 1).tolist()
         for first, end in zip([0, *jumps], [*jumps, len(values)], strict=True):
             if first:
                 self._until_ns = 0
@@ -135,16 +134,3 @@ class Timekeeper:
             if times.item(0) < begin_ns or times.item(-1) >= until_ns:
                 batches[place] = batch._replace(received_ns=times.clip(begin_ns, until_ns - 1))
         return Arrivals(batches, until_ns)
-
-
-def _clock_was_set(step_ns: int, until_ns: int) -> Incident:
-    direction = "forward" if step_ns > 0 else "back"
-    return Incident(
-        topic="the wall clock",
-        kind="clock",
-        start_ns=until_ns - 1,
-        end_ns=until_ns,
-        detail=f"it was set {direction} by {abs(step_ns) / SECOND:.2f} s; the take's time runs on",
-        id=f"wall/clock/{until_ns - 1}",
-        received_ns=until_ns - 1,
-    )

@@ -6,11 +6,10 @@ import time
 
 import numpy as np
 
+from robot_annotate.core.clock_steps import STEP_NS
 from robot_annotate.core.messages import Batch, merged
 from robot_annotate.core.time import MILLISECOND
 
-_STEP_NS = 50 * MILLISECOND
-"""A smaller change is not worth a correction."""
 _READING_NS = MILLISECOND
 
 
@@ -43,7 +42,7 @@ class SmoothWallClock:
             step_ns = min(wall_ns - last_wall_ns, 0)
             if uptime_ns is not None and last_uptime_ns is not None:
                 step_ns = (wall_ns - last_wall_ns) - (uptime_ns - last_uptime_ns)
-            if abs(step_ns) > _STEP_NS:
+            if abs(step_ns) > STEP_NS:
                 self.step_ns = step_ns
                 self.shift_ns -= step_ns
         self._reading = wall_ns, uptime_ns
