@@ -3,20 +3,53 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from contextlib import suppress
 
 import numpy as np
 
-from robot_annotate.codec.images import pixels
-from robot_annotate.core.messages import Arrivals
+from robot_annotate.codec.video import StreamDecoder
+from robot_annotate.core.messages import Arrivals, Batch
 from robot_annotate.core.samples import Floats, Samples
 from robot_annotate.core.time import SECOND
 from robot_annotate.pipeline import Pipeline
 from robot_annotate.preflight.offsets import camera_lag, wrench_lag
 from robot_annotate.signals.keyed import interleaved
+from robot_annotate.signals.store import header_stamps_of
 
 _THUMBNAIL_WIDTH = 80
 _ARM_SIGNALS = ("wrench", "pose", "joints", "gripper", "gripper_command", "vacuum")
+
+
+class _PictureChanges:
+    """How much each of a camera's pictures differs from the one before."""
+
+    def __init__(self, message_type: str) -> None:
+        self._decoder = StreamDecoder(message_type, _THUMBNAIL_WIDTH)
+        self._awaited: dict[int, tuple[int, int]] = {}
+        """By header stamp, the instant and receive time of each picture still to be decoded."""
+        self._previous: Floats | None = None
+
+    def add(self, batch: Batch, known: Samples) -> Samples:
+        """The changes that `batch` makes known. `known` is what the store holds of it."""
+        headers = header_stamps_of(known).tolist() if known.size else []
+        rows = {received_ns: row for row, received_ns in enumerate(known.received_ns.tolist())}
+        times, changes = [], []
+        for received_ns, payload in zip(batch.received_ns.tolist(), batch.payloads, strict=True):
+            if (row := rows.get(received_ns)) is not None:
+                self._awaited[headers[row]] = known.stamp_ns.item(row), received_ns
+            # A video's picture may come out of the decoder some messages after its own.
+            for header_ns, picture in self._decoder.feed(payload):
+                if header_ns in self._awaited:
+                    times.append(self._awaited.pop(header_ns))
+                    changes.append(self._change(picture.astype(float)))
+        stamps, received = np.array(times, np.int64).reshape(-1, 2).T
+        return Samples(stamps, received, np.array(changes)[:, None])
+
+    def _change(self, picture: Floats) -> float:
+        picture = np.nan_to_num(picture, posinf=0, neginf=0)
+        previous, self._previous = self._previous, picture
+        if previous is None or previous.shape != picture.shape:
+            return 0.0
+        return float(np.abs(picture - previous).mean())
 
 
 class MotionLog:
@@ -24,7 +57,7 @@ class MotionLog:
 
     def __init__(self) -> None:
         self._runs: dict[tuple[str, str], list[Samples]] = defaultdict(list)
-        self._last: dict[str, Floats] = {}
+        self._cameras: dict[str, _PictureChanges] = {}
         self._until_ns = 0
 
     def add(self, step: Arrivals, pipeline: Pipeline) -> None:
@@ -38,13 +71,10 @@ class MotionLog:
             name = batch.topic.name
             if name in (pipeline.robot.config.cameras or ()) and name in pipeline.store.series:
                 known = pipeline.store.series[name].received_between(self._until_ns, step.until_ns)
-                rows = batch.received_ns.searchsorted(known.received_ns).tolist()
-                with suppress(ValueError):
-                    thumbnails = (
-                        pixels(batch.topic.type, batch.payloads[r], _THUMBNAIL_WIDTH) for r in rows
-                    )
-                    changes = np.array([self._change(name, image) for image in thumbnails])
-                    self._runs[name, "change"].append(known._replace(values=changes[:, None]))
+                if name not in self._cameras:
+                    self._cameras[name] = _PictureChanges(batch.topic.type)
+                if (changes := self._cameras[name].add(batch, known)).size:
+                    self._runs[name, "change"].append(changes)
         self._until_ns = step.until_ns
 
     def signal(self, name: str, kind: str) -> Samples | None:
@@ -57,8 +87,9 @@ class MotionLog:
     def camera_lag(self, camera: str, arms: list[str]) -> float | None:
         """How late a camera is against the first arm whose motion explains its pictures."""
         changes = self.signal(camera, "change")
-        if changes is None or not changes.size:
+        if changes is None:
             return None
+        changes = changes.select(changes.stamp_ns.argsort(kind="stable"))
         zero_ns = int(changes.stamp_ns[0])
         for motion in filter(None, map(self._coordinates, arms)):
             lag = camera_lag(
@@ -87,11 +118,6 @@ class MotionLog:
         if joints is None:
             return self.signal(arm, "pose")
         return joints._replace(values=np.unwrap(np.nan_to_num(joints.values[:, ::3]), axis=0))
-
-    def _change(self, name: str, image: Floats) -> float:
-        image = np.nan_to_num(image.astype(float), posinf=0, neginf=0)
-        before, self._last[name] = self._last.get(name, image), image
-        return float(np.abs(image - before).mean()) if before.shape == image.shape else 0.0
 
 
 def _seconds(samples: Samples, zero_ns: int) -> Floats:

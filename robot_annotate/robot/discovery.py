@@ -12,7 +12,6 @@ from robot_annotate.core.config import ArmConfig, Config
 from robot_annotate.core.problems import Problem
 from robot_annotate.robot.arm_search import ArmSearch
 from robot_annotate.robot.cameras import choose_cameras
-from robot_annotate.robot.cameras import is_depth as is_depth
 from robot_annotate.robot.inventory import Inventory
 from robot_annotate.robot.known_arms import KnownArm, known_arms
 from robot_annotate.robot.names import Owner, words
