@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from robot_annotate.physics.evidence import GripPhase as GripPhase
     from robot_annotate.physics.motion import Motion as Motion
     from robot_annotate.record.replay import replay as replay
+    from robot_annotate.robot.camera import Camera as Camera
     from robot_annotate.signals.arm_signals import ArmSignals as ArmSignals
     from robot_annotate.signals.arm_signals import GoalState as GoalState
 
@@ -99,6 +100,7 @@ _MODULES = {
     "GripPhase": "physics.evidence",
     "Motion": "physics.motion",
     "replay": "record.replay",
+    "Camera": "robot.camera",
     "ArmSignals": "signals.arm_signals",
     "GoalState": "signals.arm_signals",
 }

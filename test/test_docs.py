@@ -12,6 +12,7 @@ import click
 import numpy as np
 import pytest
 
+import constructed_robots
 from robot_annotate import open_episode, replay
 from robot_annotate.cli import verbs
 from robot_annotate.core.ontology import load_ontology
@@ -71,8 +72,11 @@ def test_commands_for_a_robot_have_real_verbs_options_and_files(page):
 
 @pages_with("yaml")
 def test_files_load(page):
+    """A block's first line names its file in a comment. One with no name is a robot's config."""
+    Path("robot.urdf").write_text(constructed_robots.urdf(constructed_robots.arm()))
     for text in blocks(page, "yaml"):
-        (path := Path(text.split()[1])).write_text(text)
+        path = Path(text.split()[1] if text.startswith("# ") else "robot.yaml")
+        path.write_text(text)
         assert LOADERS[path.stem](str(path))
 
 
@@ -85,7 +89,8 @@ def run_program(name):
 
 def test_every_program_has_a_test_below():
     pages = {page.name for page in PAGES if blocks(page, "python")}
-    assert pages == {"episodes.md", "events.md", "spatial.md"}
+    fragments = {"simulator.md"}  # it shows how a test calls the simulator
+    assert pages - fragments == {"episodes.md", "events.md", "spatial.md"}
 
 
 def true_event(type):
