@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Container, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -29,13 +30,26 @@ _NEIGHBOURS = 9
 _SAME_CLOCK_NS = 100 * MILLISECOND
 
 
-def on_its_timeline(bag: Bag) -> tuple[Bag, list[Incident]]:
-    """The bag with the right receive times, and an incident for each step that was taken out."""
-    bag, incidents = _without_steps(bag)
-    clock = _simulated_clock(bag)
+class Timeline(NamedTuple):
+    """A bag with the right receive times."""
+
+    bag: Bag
+    logged_start_ns: int
+    """The log time of its first message, which is its date even if its time is simulated."""
+    steps: tuple[Incident, ...] = ()
+    """One for each step of the recorder's clock that was taken out."""
+    shift_ns: int = 0
+    """The sum of those steps. The times of the bag's damage may be early by this much."""
+
+
+def on_its_timeline(bag: Bag) -> Timeline:
+    """Take the steps out of a bag's log times, and use simulated time if it has that."""
+    steady = _without_steps(bag)
+    clock = _simulated_clock(steady.bag)
     if clock is None:
-        return bag, incidents
-    return _with_files(bag, [_SimulatedFile(file, clock) for file in bag.files]), []
+        return steady
+    files: list[BagFile] = [_SimulatedFile(file, clock) for file in steady.bag.files]
+    return steady._replace(bag=_with_files(bag, files), steps=())
 
 
 def _with_files(bag: Bag, files: list[BagFile]) -> Bag:
@@ -46,7 +60,7 @@ def _with_files(bag: Bag, files: list[BagFile]) -> Bag:
     return twin
 
 
-def _without_steps(bag: Bag) -> tuple[Bag, list[Incident]]:
+def _without_steps(bag: Bag) -> Timeline:
     files, incidents, shift_ns = [], [], 0
     for file in bag.files:
         channels, times = file.written_times()
@@ -60,7 +74,8 @@ def _without_steps(bag: Bag) -> tuple[Bag, list[Incident]]:
             shift_ns += step_ns
             incidents.append(clock_was_set(-step_ns, shifted.item(row)))
         files.append(file.retimed(shifted))
-    return _with_files(bag, files) if incidents else bag, incidents
+    steady = _with_files(bag, files) if incidents else bag
+    return Timeline(steady, steady.start_ns, tuple(incidents), shift_ns)
 
 
 def _steps_back(channels: Times, times: Times) -> list[tuple[int, int]]:

@@ -18,6 +18,7 @@ import msgspec
 from msgspec.structs import replace
 
 from robot_annotate.bags.bag import Bag
+from robot_annotate.bags.timeline import Timeline, on_its_timeline
 from robot_annotate.codec.documents import encode_document
 from robot_annotate.codec.own_messages import decode_batch, encode_batch
 from robot_annotate.core import topics
@@ -54,8 +55,8 @@ _STALE_S = 60
 _CLOCK_SET_NS = 24 * 3600 * SECOND
 """A silence of every topic that lasts longer is taken for the clock being set."""
 _OVERLAYS = f"{topics.PREFIX}overlays/"
-_RECORDERS_INCIDENTS = ("lost", "overflow", "left_out")
-"""Only the live recorder could know of these."""
+_RECORDERS_INCIDENTS = ("lost", "overflow", "left_out", "clock")
+"""These cannot be found again from the messages of an episode."""
 
 
 @dataclass(slots=True)
@@ -157,8 +158,9 @@ class _Run:
     def __init__(
         self, bag: Bag, parent: Episode | None, config: Config | None, scratch: Path, key: str
     ) -> None:
-        self.warnings: list[str] = []
-        self._bag, self._parent, self._key = bag, parent, key
+        self._timeline = Timeline(bag, bag.start_ns) if parent else on_its_timeline(bag)
+        self.warnings = [f"{step.topic}: {step.detail}" for step in self._timeline.steps]
+        self._bag, self._parent, self._key = self._timeline.bag, parent, key
         self._sinks: list[EpisodeSink] = []
         if parent and (config is None or config.ontology is None):
             ontology = parent.ontology
@@ -231,8 +233,13 @@ class _Run:
                 self.warnings.append(f"its clock jumps {days:.0f} days ahead, which ends a take")
                 if is_one_take:
                     recorder.begin(step.until_ns, endless=True)
+            clock_steps = (
+                s for s in self._timeline.steps if until_ns <= s.start_ns < step.until_ns
+            )
+            derived = annotator.step(step)
+            derived.batches.extend(encode_batch(topics.INCIDENTS, clock_steps))
             until_ns = step.until_ns
-            recorder.step(step, annotator.step(step), _due(commands, until_ns))
+            recorder.step(step, derived, _due(commands, until_ns))
             progress((until_ns - bag.start_ns) / (bag.end_ns - bag.start_ns))
             if self._sinks and self._sinks[-1].error:
                 return
@@ -284,17 +291,19 @@ class _Run:
     def _with_damage(self, header: Header, ending: Ending) -> Ending:
         """The ending of a take, with what its source lacks. Reading is ahead, so all is known."""
         found = self._parent.damage if self._parent else self._bag.damage
+        begin_ns = header.begin_ns - self._timeline.shift_ns
         lasting = [
             damage
             for damage in found
             if damage.kind not in ("index", "journal")
-            and (self._parent or damage.overlaps(header.begin_ns, ending.end_ns))
+            and (self._parent or damage.overlaps(begin_ns, ending.end_ns))
         ]
         return replace(ending, damage=lasting)
 
     def _name(self, header: Header) -> tuple[Header, list[str]]:
         number = len(self._sinks) + 1
-        when = datetime.fromtimestamp(header.labelled_from_ns // SECOND, timezone.utc)
+        date_ns = header.labelled_from_ns - self._bag.start_ns + self._timeline.logged_start_ns
+        when = datetime.fromtimestamp(date_ns // SECOND, timezone.utc)
         header = replace(
             header,
             uuid=str(uuid.uuid5(_NAMESPACE, f"{self._key}/{number}")),
@@ -311,4 +320,4 @@ class _Run:
                 ontology=header.ontology,
                 context=parent.header.context | header.context,
             )
-        return header, [f"{timestamp(header.labelled_from_ns)}_{number:04d}_{self._key[:8]}"]
+        return header, [f"{timestamp(date_ns)}_{number:04d}_{self._key[:8]}"]

@@ -9,11 +9,12 @@ import pytest
 from mcap.writer import Writer
 
 from constructed_streams import START, images, instants, wrenches
+from robot_annotate import open_episode, replay
 from robot_annotate.bags.bag import Bag
 from robot_annotate.bags.timeline import on_its_timeline
 from robot_annotate.core.messages import Batch, Topic, merged
 from robot_annotate.core.time import MILLISECOND, SECOND, to_ns
-from support import write_mcap
+from support import DATA, needs_recordings, write_mcap
 
 SENSORS = [wrenches(instants(200, end=6)), images(instants(10, end=6))]
 
@@ -54,7 +55,7 @@ WRITERS = {
 
 
 def read(path):
-    bag, incidents = on_its_timeline(Bag(path))
+    bag, _, incidents, _ = on_its_timeline(Bag(path))
     batches = merged(batch for step in bag.steps() for batch in step.batches)
     assert not bag.damage
     return {batch.topic.name: batch for batch in batches}, incidents
@@ -112,3 +113,27 @@ def test_a_clock_topic_that_stamps_no_sensor_is_not_followed(tmp_path):
     ticks = np.arange(60) * SECOND // 10
     path = write_mcap(tmp_path / "bag.mcap", [*SENSORS, clock(START + ticks, ticks // 3)])
     assert_as_sent(read(path)[0], within_ns=0)
+
+
+def test_a_replay_across_a_step_has_every_frame_in_order_and_says_so(tmp_path):
+    def wall(times):
+        return times - 900 * MILLISECOND * (times > START + 3 * SECOND)
+
+    fast, slow = instants(200, end=6), instants(10, end=6)
+    stamped = [wrenches(fast, stamps=wall(fast)), images(slow, stamps=wall(slow))]
+    rows = [(wall(time), *rest) for time, *rest in sorted(rows_of(stamped))]
+    mcap_in_order(tmp_path / "bag.mcap", rows, 1 << 16)
+    (episode,) = map(open_episode, replay(tmp_path / "bag.mcap", tmp_path / "episodes"))
+    assert episode.frames.stamp_ns.tolist() == wall(slow).tolist()
+    assert np.abs(episode.frames.time_ns - slow).max() < 3 * MILLISECOND
+    assert episode.frames.arms["arm"].wrench_valid[1:].all()
+    assert "clock" in {incident.kind for incident in episode.incidents}
+
+
+@needs_recordings
+def test_a_slow_simulation_is_replayed_at_its_own_pace_and_keeps_its_date(tmp_path):
+    case = DATA / "awkward" / "sim_stamps_wall_bag"
+    (episode,) = map(open_episode, replay(case / "bag", tmp_path, case / "config.yaml"))
+    assert (episode.end_ns - episode.start_ns) / SECOND == pytest.approx(4, abs=0.1)
+    assert set(np.diff(episode.frames.time_ns)) == {SECOND // 10}
+    assert not episode.incidents and not episode.header.recorded_at.startswith("1970")
