@@ -47,10 +47,5 @@ def load_plugins(config: Config) -> Plugins:
     )
 
 
-def find_plugins(names: tuple[str, ...] | None, taken: object) -> Mapping[str, object]:
-    """The detector plug-ins of these names, or all of them."""
-    return load_plugins(Config(detectors=names)).detectors
-
-
 def _make(point: EntryPoint, parameters: Mapping[str, Any]) -> Any:
     return point.load()(**parameters)

@@ -36,6 +36,8 @@ class FollowerModel(Struct):
     """The delay at the start of each of the last few strokes."""
     offset: float = 0.0
     """How far from their command they come to rest, either way."""
+    offset_known: float = 0.0
+    """From 0 to 1: how far `offset` has been measured, away from the stop at the open end."""
     command: float | None = None
     """The newest command, which holds until the next."""
 
@@ -80,18 +82,21 @@ class Follower:
         steady = all(abs(c - model.command) < _LARGEST_OFFSET / 8 for c in self._recent(stamp_ns))
         if steady and error < _LARGEST_OFFSET:
             model.offset += (error - model.offset) * _OFFSET_RATE
+            if model.command < 1 - _LARGEST_OFFSET:
+                model.offset_known += (1 - model.offset_known) * _OFFSET_RATE
 
     def blocked(self, stamp_ns: int, opening: float, speed: float, tolerance: float) -> Support:
         """That the fingers are kept from where they were told to be."""
         command, offset = self.model.command, self.model.offset
         if command is None:
             return 0.0
-        if opening - command < offset + tolerance / 2:
+        tolerance *= 1.5 - self.model.offset_known
+        if opening - command < offset + tolerance:
             return -1.0
         catching_up = max(speed, 0.0) * (self._lag_ns() / SECOND + _SERVO_TIME_S)
         gap = opening - catching_up - max([command, *self._recent(stamp_ns)])
         margin = 1.5 * offset + tolerance
-        return max(0.0, support(gap, no=-margin, yes=margin + 2 * tolerance))
+        return max(0.0, support(gap, no=margin - 2 * tolerance, yes=margin + 2 * tolerance))
 
     def is_easing(self, opening: float, tolerance: float) -> bool | None:
         """Whether the fingers are told to be at least this far open; None with no command."""

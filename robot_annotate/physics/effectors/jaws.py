@@ -35,7 +35,7 @@ from robot_annotate.physics.evidence import GripChange, GripPhase
 from robot_annotate.physics.motion import Thinner
 from robot_annotate.signals.arm_signals import ArmSignals, GoalState
 
-_SAMPLE_NS = 10 * MILLISECOND
+SAMPLE_NS = 10 * MILLISECOND
 """Fingers are slow, so one sample in this time is enough."""
 _REPORT_NS = 40 * MILLISECOND
 _REST_NS = 250 * MILLISECOND
@@ -44,6 +44,8 @@ _STALLED = 0.35
 """Below this share of their speed, closing fingers have stopped."""
 _CONVINCING_S = 0.2
 """How long the fingers must push, or not push, for that to be believed."""
+_MOST_PUSHED_OPEN = 0.2
+"""Fingers that are this much wider than when they took hold have let go, whatever they are told."""
 _FASTEST_STROKES_S = 8.0
 """An opening that changes faster is a command that is published as if it were a joint."""
 _GOAL_SUPPORT: dict[float, Support] = {
@@ -85,7 +87,7 @@ class Jaws(Effector):
     def __init__(self) -> None:
         self._fingers = _Fingers()
         self._path, self._follower, self._effort = FingerPath(), Follower(), GripEffort()
-        self._thinner = Thinner(_SAMPLE_NS)
+        self._thinner = Thinner(SAMPLE_NS)
         self._command = math.nan
         self._goal = math.nan
         self._suspect: tuple[int, float, float] | None = None
@@ -142,8 +144,11 @@ class Jaws(Effector):
     def _take_unless_wild(
         self, received_ns: int, stamp_ns: int, opening: float, effort: float
     ) -> None:
-        """Hold back a sudden jump until the next sample shows that it was no glitch."""
-        before, suspect, self._suspect = self._fingers.opening, self._suspect, None
+        """Hold back a sudden jump until the next fresh value shows that it was no glitch."""
+        before, suspect = self._fingers.opening, self._suspect
+        if suspect and opening == suspect[1] and stamp_ns - suspect[0] < self._path.window_ns:
+            return
+        self._suspect = None
         if before is not None and self._path.stamps:
             jump = abs(opening - before)
             if suspect and jump > abs(suspect[1] - before) / 2:
@@ -157,7 +162,8 @@ class Jaws(Effector):
 
     def _take(self, received_ns: int, stamp_ns: int, opening: float, effort: float) -> None:
         fingers = self._fingers
-        elapsed_s = min(stamp_ns - self._stamp_ns, self._path.window_ns) / SECOND
+        interval_ns = stamp_ns - self._stamp_ns
+        elapsed_s = min(interval_ns, self._path.window_ns) / SECOND
         self._stamp_ns, self._received_ns = stamp_ns, received_ns
         self._follower.take(stamp_ns, self._command)
         if not self._path.stamps:
@@ -166,10 +172,11 @@ class Jaws(Effector):
         fingers.opening = opening
         self._path.add(stamp_ns, opening)
         least_motion = max(self._parameters.least_motion, 8 * fingers.noise)
+        leapt = change > max(0.5, _FASTEST_STROKES_S * interval_ns / SECOND)
+        if leapt and opening < least_motion and stamp_ns - self._moved_ns > _REST_NS:
+            fingers.echoes_command, self._path.period_ns = True, interval_ns
         if change > least_motion / 4:
             self._moved_ns = stamp_ns
-        if change > max(0.5, _FASTEST_STROKES_S * elapsed_s) and opening < least_motion:
-            fingers.echoes_command = fingers.publishes_at_rest
         at_rest = fingers.phase is not GripPhase.CLOSING and stamp_ns - self._moved_ns > _REST_NS
         if at_rest:
             fingers.publishes_at_rest |= change <= least_motion / 4
@@ -229,8 +236,8 @@ class Jaws(Effector):
             fingers.turning_point = min(fingers.turning_point + creep, opening)
             return False
         easing = self._follower.is_easing(opening, parameters.command_tolerance)
-        if easing is False:  # the object pushes them open against their command
-            fingers.turning_point = opening
+        if easing is False and opening < fingers.touch_opening + _MOST_PUSHED_OPEN:
+            fingers.turning_point = opening  # the object pushes them open against their command
             return False
         # A soft object springs back, and is held until the fingers pass where they first met it.
         level = fingers.turning_point + least_motion / 4
@@ -239,12 +246,18 @@ class Jaws(Effector):
                 level = fingers.touch_opening
             elif not (at_rest or self._path.speed() >= 0) or not easing:
                 return False
-        opened_ns = self._path.crossing(level, rising=True)
+        opened_ns = self._let_go_ns(level)
+        if opened_ns is None:
+            return False
         self._follower.learn_lag(self._stamp_ns, opening, rising=True)
         self._end_stop(Ending.OPENED, opened_ns)
         self._enter(GripPhase.OPEN, opened_ns)
         fingers.turning_point = opening
         return True
+
+    def _let_go_ns(self, level: float) -> int | None:
+        """When fingers that have opened past `level` let go; None if they may still hold."""
+        return self._path.crossing(level, rising=True)
 
     def _begin_closing(self, level: float, least_motion: float) -> None:
         fingers = self._fingers
@@ -266,6 +279,7 @@ class Jaws(Effector):
             self._begin_stop(*self._knee())
 
     def _knee(self) -> tuple[int, float]:
+        """When, and at what opening, fingers that have stopped met whatever stopped them."""
         fingers = self._fingers
         steady = self._follower.is_steady(fingers.closing_ns, fingers.turning_point)
         return self._path.knee(fingers.closing_ns, steady)

@@ -36,8 +36,8 @@ class _Switch(Struct):
     """None until a command has arrived."""
     extreme: float = 0.0
     """The furthest that the command has gone since it switched."""
-    on_ns: int | None = None
-    off_ns: int = 0
+    level: float = 0.0
+    """The command at the newest stop."""
     sealed: bool | None = None
     """None until the vacuum sensor has reported."""
     unsealed_ns: int = 0
@@ -98,18 +98,19 @@ class Switched(Effector):
             # A command that is sent only on change is itself the start of an attempt.
             switch.on, switch.extreme = False, max(opening, 0.5 + _COMMAND_STEP)
         switch.extreme = min(switch.extreme, opening) if switch.on else max(switch.extreme, opening)
+        if switch.on and not has_sensor and opening < switch.level - _COMMAND_STEP / 2:
+            switch.level = opening
+            self._end_stop(Ending.CLOSED_FURTHER, now_ns)
+            self._begin_stop(now_ns, now_ns + travel_ns, shut=0.0, pushing=0.0, collapsed=-1.0)
         if abs(opening - switch.extreme) < _COMMAND_STEP:
             return
-        switch.on, switch.extreme = not switch.on, opening
+        switch.on, switch.extreme, switch.level = not switch.on, opening, opening
         if switch.on:
-            switch.on_ns = now_ns
             if not switch.sealed:
                 empty = 1.0 if has_sensor else 0.0
                 self._begin_stop(now_ns, now_ns + travel_ns, shut=empty, pushing=-empty)
-        else:
-            switch.off_ns = now_ns
-            if not switch.sealed:
-                self._end_stop(Ending.OPENED, now_ns + travel_ns // 2)
+        elif not switch.sealed:
+            self._end_stop(Ending.OPENED, now_ns + travel_ns // 2)
 
     def _take_vacuum(self, vacuum: float) -> None:
         switch, now_ns = self._switch, self._stamp_ns
