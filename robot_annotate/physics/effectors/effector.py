@@ -52,6 +52,8 @@ class Stop(Struct, frozen=True, kw_only=True):
     """That something keeps it from where it was told to be."""
     collapsed: Support = 0.0
     """That it has closed too far to hold what it held at the stop before."""
+    adheres: bool = False
+    """Whether it holds by suction, and so only what it touches, which cannot slide out."""
     ending: Ending | None = None
     ended_ns: int | None = None
     evidence: Evidence = {}

@@ -56,6 +56,7 @@ class Switched(Effector):
 
     def __init__(self) -> None:
         self._switch = _Switch()
+        self._is_suction = False
         self._vacuums = Thinner(_SAMPLE_NS)
         self._stamp_ns = self._received_ns = 0
         self._report = EffectorReport([], [])
@@ -67,7 +68,8 @@ class Switched(Effector):
         samples = [(*sample, True) for sample in commands]
         samples += [(*sample, False) for sample in self._vacuums.take(signals.vacuum)]
         has_sensor = bool(config.gripper and config.gripper.sensor)
-        travel_ns = 0 if has_sensor else to_ns(config.holding.travel_time)
+        self._is_suction = bool(config.gripper and config.gripper.kind == "suction")
+        travel_ns = 0 if self._is_suction else to_ns(config.holding.travel_time)
         for received_ns, stamp_ns, row, is_command in sorted(samples, key=itemgetter(0)):
             self._received_ns, self._stamp_ns = received_ns, stamp_ns
             if is_command:
@@ -156,6 +158,7 @@ class Switched(Effector):
             shut=shut,
             pushing=pushing,
             collapsed=collapsed,
+            adheres=self._is_suction,
         )
         self._report.stops.append(self._switch.stop)
         phase = GripPhase.OPEN if pushing < 0 else GripPhase.SHUT

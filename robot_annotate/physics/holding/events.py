@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from robot_annotate.core.annotations import Evidence
+from robot_annotate.core.annotations import Evidence, between
 from robot_annotate.core.samples import Floats
 from robot_annotate.core.time import MILLISECOND, NEVER
-from robot_annotate.physics.effectors.effector import Ending
+from robot_annotate.physics.effectors.effector import Ending, Stop
 from robot_annotate.physics.evidence import LoadChange, LoadNews
 from robot_annotate.physics.holding.model import HOLDING, TAKING_HOLD, State
 from robot_annotate.physics.holding.observations import Touch, Visit
@@ -72,26 +72,32 @@ def _hold(
 ) -> Iterator[Finding]:
     first = visits[0].stop
     loads = touch.loads_in(first.closing_ns or first.touch_ns, visits[-1].until_ns)
-    evidence = first.evidence | payload_evidence(loads)
-    grasp = Finding("grasp", first.touch_ns, probability, evidence, first.number)
+    evidence = first.evidence | _payload_evidence(loads)
+    grasp = Finding("grasp", _taken_ns(first, loads, touch), probability, evidence, first.number)
     seen_closing = first.closing_ns is not None
     ending = _ending(grasp, visits, posteriors, loads)
-    yield from hold_findings(grasp, seen_closing, ending, loads, now_ns)
+    slips = [] if first.adheres else list(_felt_slips(grasp, ending, loads))
+    if ending and ending.type == "drop" and not first.adheres:
+        slips += _slip_before(ending, grasp, slips)
+    yield from _whole_hold(grasp if seen_closing else None, slips, ending, now_ns)
 
 
-def hold_findings(
-    grasp: Finding,
-    seen_closing: bool,
-    ending: Finding | None,
-    loads: Sequence[LoadChange],
-    now_ns: int,
+def _taken_ns(stop: Stop, loads: Sequence[LoadChange], touch: Touch) -> int:
+    """When a hold began. A cup with no sensor that was switched on early seals as it touches."""
+    if stop.adheres and not stop.pushing and loads and not touch.is_touching(stop.touch_ns):
+        contacts = between(touch.contacts, stop.touch_ns, loads[0].stamp_ns)
+        return contacts[0].stamp_ns if contacts else stop.touch_ns
+    return stop.touch_ns
+
+
+def _whole_hold(
+    grasp: Finding | None, slips: list[Finding], ending: Finding | None, now_ns: int
 ) -> Iterator[Finding]:
-    """A hold's grasp, slips, the moment at which it was stable, and its release or drop."""
-    end_ns = ending.stamp_ns if ending else NEVER
-    slips = list(_slips(grasp, ending, loads))
-    if seen_closing:
+    """A hold's events, with the moment at which it was stable. `grasp` is None if unseen."""
+    if grasp:
         yield grasp
-        quiet = pairwise([grasp.stamp_ns, *(slip.stamp_ns for slip in slips), min(end_ns, now_ns)])
+        end_ns = min(ending.stamp_ns, now_ns) if ending else now_ns
+        quiet = pairwise([grasp.stamp_ns, *(slip.stamp_ns for slip in slips), end_ns])
         if stable_ns := next((a + _STABLE_NS for a, b in quiet if b - a >= _STABLE_NS), None):
             yield grasp._replace(type="grasp_stable", stamp_ns=stable_ns)
     yield from slips
@@ -99,7 +105,7 @@ def hold_findings(
         yield ending
 
 
-def payload_evidence(loads: Sequence[LoadChange]) -> Evidence:
+def _payload_evidence(loads: Sequence[LoadChange]) -> Evidence:
     """The mass that came along, if any was felt."""
     weights = [load.weight for load in loads if load.news is LoadNews.WEIGHED]
     return {"payload_mass_kg": round(weights[0] / GRAVITY, 3)} if weights else {}
@@ -134,31 +140,29 @@ def _ending(
     return None
 
 
-def _slips(
+def _felt_slips(
     grasp: Finding, ending: Finding | None, loads: Sequence[LoadChange]
 ) -> Iterator[Finding]:
-    end_ns = ending.stamp_ns if ending else NEVER
-    dropped = ending is not None and ending.type == "drop"
+    # Felt any later, the slide is the loss or the release itself.
+    margin_ns = _SLIDE_OUT_NS // 4 if ending and ending.type == "drop" else _SLIDE_OUT_NS
+    end_ns = ending.stamp_ns - margin_ns if ending else NEVER
     last_ns = None
     for load in loads:
-        # Felt any later, the slide is the loss or the release itself.
-        in_hold = grasp.stamp_ns < load.stamp_ns < end_ns - _SLIDE_OUT_NS // (4 if dropped else 1)
-        if load.news is LoadNews.SLID and in_hold:
-            if last_ns is None or load.stamp_ns - last_ns > _ONE_SLIDE_NS:
-                yield grasp._replace(
-                    type="slip",
-                    stamp_ns=load.stamp_ns,
-                    probability=grasp.probability * load.probability,
-                    evidence={"weight_lost_N": round(load.weight, 2)} if load.weight else {},
-                )
+        probability = grasp.probability * load.probability
+        if load.news is LoadNews.SLID and grasp.stamp_ns < load.stamp_ns < end_ns:
+            if probability > 0.5 and (last_ns is None or load.stamp_ns - last_ns > _ONE_SLIDE_NS):
+                evidence: Evidence = {"weight_lost_N": round(load.weight, 2)} if load.weight else {}
+                yield Finding("slip", load.stamp_ns, probability, evidence, grasp.stop)
             last_ns = load.stamp_ns
-    if ending and dropped and (last_ns is None or end_ns - last_ns > _ONE_SLIDE_NS):
-        yield ending._replace(
-            type="slip",
-            stamp_ns=max(end_ns - _SLIDE_OUT_NS, grasp.stamp_ns),
-            probability=ending.probability * _SLIDE_BEFORE_DROP,
-            evidence={"inferred_from": "drop"},
-        )
+
+
+def _slip_before(drop: Finding, grasp: Finding, felt: Sequence[Finding]) -> list[Finding]:
+    """Nothing leaves closed fingers without sliding first, whether or not that was felt."""
+    probability = drop.probability * _SLIDE_BEFORE_DROP
+    if probability <= 0.5 or (felt and drop.stamp_ns - felt[-1].stamp_ns <= _ONE_SLIDE_NS):
+        return []
+    stamp_ns = max(drop.stamp_ns - _SLIDE_OUT_NS, grasp.stamp_ns)
+    return [Finding("slip", stamp_ns, probability, {"inferred_from": "drop"}, grasp.stop)]
 
 
 def weight_findings(loads: Sequence[LoadChange], now_ns: int) -> Iterator[Finding]:
@@ -166,7 +170,7 @@ def weight_findings(loads: Sequence[LoadChange], now_ns: int) -> Iterator[Findin
     starts = [i for i, load in enumerate(loads) if load.news is LoadNews.WEIGHED]
     for first, end in pairwise([*starts, len(loads)]):
         weighed, during = loads[first], loads[first:end]
-        evidence = payload_evidence(during)
+        evidence = _payload_evidence(during)
         grasp = Finding("grasp", weighed.stamp_ns, weighed.probability, evidence, weighed.stamp_ns)
         endings = (
             grasp._replace(
@@ -177,4 +181,4 @@ def weight_findings(loads: Sequence[LoadChange], now_ns: int) -> Iterator[Findin
             for load in during
             if load.news in (LoadNews.LOST, LoadNews.SET_DOWN)
         )
-        yield from hold_findings(grasp, True, next(endings, None), during, now_ns)
+        yield from _whole_hold(grasp, [], next(endings, None), now_ns)

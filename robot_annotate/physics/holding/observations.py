@@ -95,6 +95,11 @@ class Touch(NamedTuple):
     up: Vector = UP
     """The direction against gravity, in the base frame."""
 
+    def is_touching(self, stamp_ns: int) -> bool:
+        """Whether a contact was under way at a stamp."""
+        before = bisect_left(self.contacts, stamp_ns, key=BY_STAMP)
+        return before > 0 and self.contacts[before - 1].type == "contact_start"
+
     def loads_in(self, begin_ns: int, end_ns: int) -> Sequence[LoadChange]:
         """The news that is dated in [begin_ns, end_ns)."""
         first, end = (bisect_left(self.loads, at, key=BY_STAMP) for at in (begin_ns, end_ns))
@@ -132,7 +137,7 @@ def observe(
                 pushing=stop.pushing,
                 collapsed=stop.collapsed,
                 calm=journey.calm if stop.closing_ns else 0.0,
-                touching=_touching(stop, touch),
+                touching=float(touch.is_touching(stop.touch_ns - _HANDLING_NS // 4)),
                 steady=steady,
                 lasting=lasting,
                 lifted=_lifted(visit, touch.up),
@@ -172,11 +177,6 @@ def _lifted(visit: Visit, up: Vector) -> Support:
         return round(support(cosine(journey.departure, up), no=-0.3, yes=0.4), 1)
     # An object may be held in place, as when one arm steadies it for the other.
     return -0.6 if journey.has_pose and visit.stop.ending is Ending.OPENED else 0.0
-
-
-def _touching(stop: Stop, touch: Touch) -> Support:
-    before = bisect_left(touch.contacts, stop.touch_ns - _HANDLING_NS // 4, key=BY_STAMP)
-    return float(before > 0 and touch.contacts[before - 1].type == "contact_start")
 
 
 def _weighed(visit: Visit, touch: Touch) -> Support:

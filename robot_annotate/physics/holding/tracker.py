@@ -163,7 +163,7 @@ class HoldingTracker:
         events: list[Event] = []
         while self._tick_ns < until_ns:
             tick_ns, now_ns = self._tick_ns, self._tick_ns - self._latency_ns
-            for finding in _possible(self._findings(now_ns, config), config):
+            for finding in self._findings(now_ns, config):
                 if self._is_due(finding, config.holding):
                     self._memory.published.append(finding._replace(evidence={}))
                     del self._memory.published[:-_MOST_UNDECIDED]
@@ -236,7 +236,7 @@ class HoldingTake:
         else:
             by_weight = goes_by_weight(self._config)
             found = weight_findings(touch.loads if by_weight else (), self._end_ns)
-        return [_event(finding, self._end_ns, 0) for finding in _possible(found, self._config)]
+        return [_event(finding, self._end_ns, 0) for finding in found]
 
     def _posteriors(self, touch: Touch) -> list[Floats]:
         observations = observe(self._visits, touch, self._end_ns, self._config.holding, True)
@@ -247,17 +247,6 @@ def goes_by_weight(config: ArmConfig) -> bool:
     """Whether the effector is a suction cup with no signal of its own."""
     gripper = config.gripper
     return bool(gripper and gripper.kind == "suction" and not gripper.topics)
-
-
-def _possible(found: Iterable[Finding], config: ArmConfig) -> list[Finding]:
-    """Leave out doubtful slips, and those inferred for a suction cup, which has no pads."""
-    is_suction = config.gripper is not None and config.gripper.kind == "suction"
-    return [
-        finding
-        for finding in found
-        if finding.type != "slip"
-        or (finding.probability > 0.5 and not (is_suction and "inferred_from" in finding.evidence))
-    ]
 
 
 def _event(finding: Finding, decided_ns: int, received_ns: int) -> Event:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from operator import mul
+from operator import attrgetter, mul
 from typing import Any, NamedTuple
 
 import msgspec
@@ -35,6 +36,7 @@ _SLIDE_M = 0.015
 _CLOSING = 0.08
 """The least change of opening that is a grasp, and not an unsteady trigger finger."""
 _CARRYING = ("lift", "transport", "lower")
+_BY_STAMP = attrgetter("stamp_ns")
 _HANDLING = ("grasp", "release")
 
 
@@ -72,15 +74,43 @@ class Opening(NamedTuple):
     opening: float
 
 
+class _Hindsight:
+    """What the rest of a take says of a moment in it."""
+
+    def __init__(self, motions: Sequence[Motion], events: Sequence[Event]) -> None:
+        self._motions = motions
+        self._types = [event.type for event in events]
+        self._attempts_ns = [e.stamp_ns for e in events if e.type in ("grasp", "grasp_miss")]
+
+    def at_first(self) -> _Situation:
+        """A hold or a contact that ends before any has begun was there from the start."""
+        holds = (kind for kind in self._types if kind in ("grasp", "release", "drop"))
+        contacts = (kind for kind in self._types if kind in ("contact_start", "contact_end"))
+        holding = next(holds, "grasp") != "grasp"
+        return _Situation(
+            holding=holding,
+            busy_with="transport" if holding else "",
+            touching=next(contacts, "") == "contact_end",
+        )
+
+    def leads_to_attempt(self, now: Motion) -> bool:
+        """Whether fingers that close now go on to grasp or miss, with the tool where it is."""
+        following = bisect_left(self._attempts_ns, now.stamp_ns - _SHORTEST_NS)
+        if following == len(self._attempts_ns):
+            return False
+        index = bisect_left(self._motions, self._attempts_ns[following], key=_BY_STAMP)
+        there = self._motions[min(index, len(self._motions) - 1)].position
+        return len(there) == len(now.position) and math.dist(there, now.position) < _SLIDE_M
+
+
 class PrimitiveLabeller:
     """A label has to last before it is believed, and is then dated back to where it began."""
 
-    def __init__(self, events_are_prompt: bool = False) -> None:
-        self._events_are_prompt = events_are_prompt
-        """Live, a grasp is decided late, so any closing at a slow tool is taken for one."""
+    def __init__(self, hindsight: _Hindsight | None = None) -> None:
+        self._hindsight = hindsight
         self._fingers = FingerStrokes()
         self._strokes: Strokes | None = None
-        self._situation = _Situation()
+        self._situation = hindsight.at_first() if hindsight else _Situation()
         self._contact: _Contact | None = None
         self._start_ns = 0
         self._before = ""
@@ -146,9 +176,10 @@ class PrimitiveLabeller:
                 return
         elif (
             fingers.travel < -_CLOSING
-            and not (now.holding or now.dropped or self._events_are_prompt)
+            and not (now.holding or now.dropped)
             and strokes
             and strokes.now.speed < SLOW_M_S
+            and (self._hindsight is None or self._hindsight.leads_to_attempt(strokes.now))
         ):
             now.leaving = False
             self._switch("grasp", max(fingers.began_ns, strokes.fast_ns))
@@ -346,5 +377,5 @@ def settled_primitives(
     inputs: list[Opening | Motion | Event] = [*openings, *upright, *events]
     # A motion's velocity is older than its stamp, so events wait for the motion to catch up.
     inputs.sort(key=lambda item: item.stamp_ns + (CELL_NS if isinstance(item, Event) else 0))
-    segments = PrimitiveLabeller(events_are_prompt=True).follow(inputs)
+    segments = PrimitiveLabeller(_Hindsight(motions, events)).follow(inputs)
     return list({segment.start_ns: segment for segment in segments}.values())

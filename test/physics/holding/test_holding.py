@@ -1,5 +1,7 @@
 """Each habit of an operator or a gripper, as constructed signals, live and settled."""
 
+import itertools
+
 import numpy as np
 import pytest
 from msgspec import json
@@ -54,7 +56,7 @@ def received(signals, begin_s, end_s):
 def detect(effector=JAWS, cuts=(0, 13), resume=None, **signals):
     """The live and the settled events."""
     physics = ArmPhysics("arm", ArmConfig(gripper=effector), resume=resume)
-    steps = (received(signals, a, b) for a, b in zip(cuts, cuts[1:], strict=False))
+    steps = (received(signals, a, b) for a, b in itertools.pairwise(cuts))
     live = [found for step in steps for found in physics.update(step) if isinstance(found, Event)]
     assert not physics.faults
     return live, physics.take_between(START, START + 13 * SECOND).settle()[0]
@@ -115,7 +117,7 @@ def test_a_soft_object_that_yields_is_not_dropped():
 
 
 @pytest.mark.parametrize(
-    "command", [{}, {"gripper_command": samples(line(SHUT[:2] + [(7.2, 0), (7.7, 1)]))}]
+    "command", [{}, {"gripper_command": samples(line([*SHUT[:2], (7.2, 0), (7.7, 1)]))}]
 )
 def test_fingers_that_creep_open_have_not_let_go(command):
     path = [(2.5, 1), (3, 0.4), (7.5, 0.48), (8, 1)]
