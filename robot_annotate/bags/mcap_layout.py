@@ -3,6 +3,8 @@
 import struct
 
 import numpy as np
+from mcap.records import Channel, Schema
+from zlib_ng.zlib_ng import crc32
 
 MAGIC = b"\x89MCAP0\r\n"
 RECORD = struct.Struct("<BQ")
@@ -26,3 +28,14 @@ EPISODE_RECORD = "robot_annotate"
 """The metadata record that every file of an episode begins with."""
 QOS_KEY = "offered_qos_profiles"
 HASH_KEY = "topic_type_hash"
+CHECKSUM_KEY = "robot_annotate_crc32"
+
+
+def definition_checksum(channel: Channel, schema: Schema) -> str:
+    """The checksum of a channel and its schema, which the writer puts in the channel's metadata.
+
+    Until the summary is written, nothing else protects them.
+    """
+    details = (channel.metadata.get(key, "") for key in (QOS_KEY, HASH_KEY))
+    names = (channel.topic, channel.message_encoding, *details, schema.name, schema.encoding)
+    return f"{crc32(schema.data, crc32(' '.join(names).encode())):08x}"

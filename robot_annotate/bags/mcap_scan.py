@@ -23,7 +23,15 @@ from robot_annotate.bags.mcap_chunk import (
     stored_bytes,
 )
 from robot_annotate.bags.mcap_index import MALFORMED, Hole, McapIndex
-from robot_annotate.bags.mcap_layout import CHUNK, MAGIC, MESSAGE, MESSAGE_INDEX, RECORD
+from robot_annotate.bags.mcap_layout import (
+    CHECKSUM_KEY,
+    CHUNK,
+    MAGIC,
+    MESSAGE,
+    MESSAGE_INDEX,
+    RECORD,
+    definition_checksum,
+)
 from robot_annotate.bags.stray_times import LATEST_NS, is_compact
 from robot_annotate.core.time import SECOND
 
@@ -57,6 +65,10 @@ def scan(fd: int, summary: McapIndex) -> McapIndex:
         claimed_messages=summary.claimed_messages,
     )
     _Scan(fd, index).run()
+    for number, channel in list(index.channels.items()):
+        schema, checksum = index.schemas.get(channel.schema_id), channel.metadata.get(CHECKSUM_KEY)
+        if checksum and (schema is None or checksum != definition_checksum(channel, schema)):
+            del index.channels[number]
     return index
 
 

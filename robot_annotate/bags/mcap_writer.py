@@ -19,6 +19,7 @@ from zlib_ng.zlib_ng import crc32
 
 from robot_annotate.bags.bag_metadata import FileSummary
 from robot_annotate.bags.mcap_layout import (
+    CHECKSUM_KEY,
     CHUNK,
     HASH_KEY,
     MAGIC,
@@ -26,6 +27,7 @@ from robot_annotate.bags.mcap_layout import (
     MESSAGE_INDEX,
     QOS_KEY,
     RECORD,
+    definition_checksum,
 )
 from robot_annotate.bags.qos import qos_to_yaml
 from robot_annotate.core.messages import Batch, Payload, Topic
@@ -53,7 +55,7 @@ class McapWriter:
         self.last_ns = 0
         self._compression = "" if compression == "none" else compression
         self._channels: dict[tuple[str, str], int] = {}
-        self._schemas: dict[tuple[str, str], int] = {}
+        self._schemas: dict[tuple[str, str], records.Schema] = {}
         self._summary: dict[Opcode, list[bytes]] = {
             opcode: []
             for opcode in (Opcode.SCHEMA, Opcode.CHANNEL, Opcode.CHUNK_INDEX, Opcode.METADATA_INDEX)
@@ -75,18 +77,12 @@ class McapWriter:
     def channel(self, topic: Topic) -> int:
         """The topic's channel. It is defined outside the chunks, so a scan need not open them."""
         if (topic.name, topic.type) not in self._channels:
-            if (topic.type, topic.schema) not in self._schemas:
-                encoding = topic.schema_encoding if topic.schema else ""
-                number = len(self._schemas) + 1
-                schema = records.Schema(number, topic.schema.encode(), encoding, topic.type)
-                self._define(Opcode.SCHEMA, schema)
-                self._schemas[topic.type, topic.schema] = number
+            schema = self._schema(topic)
             number = len(self._channels) + 1
             details = {QOS_KEY: qos_to_yaml(topic.offered_qos), HASH_KEY: topic.type_hash}
-            schema_id = self._schemas[topic.type, topic.schema]
-            self._define(
-                Opcode.CHANNEL, records.Channel(number, topic.name, "cdr", details, schema_id)
-            )
+            channel = records.Channel(number, topic.name, "cdr", details, schema.id)
+            details[CHECKSUM_KEY] = definition_checksum(channel, schema)
+            self._define(Opcode.CHANNEL, channel)
             self._channels[topic.name, topic.type] = number
             self.topics[number] = topic
         return self._channels[topic.name, topic.type]
@@ -161,6 +157,15 @@ class McapWriter:
         """What metadata.yaml says about this file."""
         counts = {topic: self.counts[number] for number, topic in self.topics.items()}
         return FileSummary(self.path.name, self.first_ns or 0, self.last_ns, counts)
+
+    def _schema(self, topic: Topic) -> records.Schema:
+        if (topic.type, topic.schema) not in self._schemas:
+            encoding = topic.schema_encoding if topic.schema else ""
+            number = len(self._schemas) + 1
+            schema = records.Schema(number, topic.schema.encode(), encoding, topic.type)
+            self._define(Opcode.SCHEMA, schema)
+            self._schemas[topic.type, topic.schema] = schema
+        return self._schemas[topic.type, topic.schema]
 
     def _define(self, opcode: Opcode, record: records.McapRecord) -> None:
         packed = _packed(record)

@@ -117,7 +117,7 @@ def _layout(episode: Episode) -> str:
     config = episode.config
     arms = []
     for name, arm in config.arms.items():
-        fingers = arm.gripper.joint_names if arm.gripper else ()
+        fingers = (arm.gripper.joint_names or [arm.gripper.kind]) if arm.gripper else ()
         parts = (*arm.joints, *fingers, arm.wrench, arm.action)
         arms.append(f"{name} ({', '.join(filter(None, parts))})")
     return "; ".join((*arms, *(name for name in config.cameras or () if episode.bag.counts[name])))

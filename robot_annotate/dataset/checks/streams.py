@@ -22,6 +22,7 @@ _LOOK_NS = 250 * MILLISECOND
 _LATEST_NS, _EARLIEST_NS = 250 * MILLISECOND, -30 * MILLISECOND
 _SKEW_NS = 80 * MILLISECOND
 _SHORTEST_NS = 300 * MILLISECOND
+_MOST_GAPS = 20
 _RUN = 300
 _HEAD_BYTES = 4096
 _MOST_MISSING = 0.05
@@ -31,7 +32,7 @@ _REPORTED = {
     "undecodable": "find the publisher that sends them",
     "sources": "record it again, with one publisher for each joint",
     "fault": "report it, and replay the episode once it is fixed",
-    "left_out": "if you need that topic, name it under recording.include",
+    "left_out": "if you need that topic, remove the cause and record again",
     "lost": "run `robot-annotate doctor` on the robot",
     "overflow": "record to a faster disk",
 }
@@ -46,7 +47,7 @@ def check(scene: Scene) -> Iterator[Finding]:
     if not names:
         yield Finding("fail", "complete", "it has no sensor streams", "record it again")
     for name in names:
-        if not episode.bag.counts[name]:
+        if not episode.bag.counts[name] or not len(scene.messages(name)):
             yield Finding("fail", "complete", f"{name} has no messages", "record it again")
             continue
         messages = scene.messages(name)
@@ -57,7 +58,7 @@ def check(scene: Scene) -> Iterator[Finding]:
             received = messages.received_ns[rows]
             stamps = header_stamps(heads) + to_ns(episode.config.sync.offsets.get(name, 0.0))
             if unusable(stamps, received).mean() > 0.5:
-                advice = "stamp its messages with the ROS clock; receive time was used"
+                advice = "stamp its messages with the ROS clock; their times had to be estimated"
                 yield Finding("warn", "stamps", f"{name} has unusable stamps", advice)
             else:
                 latencies[name] = int(np.median(received - stamps))
@@ -77,7 +78,8 @@ def _arrivals(episode: Episode, messages: Messages) -> Iterator[Finding]:
     gaps = np.diff(edges)
     long = gaps > max(_GAP_NS, 2.5 * usual)
     long[0] &= gaps[0] > _LONG_GAP_NS + usual  # drivers and bags do not all begin at once
-    for row in np.flatnonzero(long)[:20].tolist():
+    longest = sorted(np.flatnonzero(long).tolist(), key=lambda row: -gaps[row])[:_MOST_GAPS]
+    for row in sorted(longest):
         level: Level = "fail" if gaps[row] > max(_LONG_GAP_NS, 4 * usual) else "warn"
         message = f"{name} is silent for {gaps[row] / SECOND:.2f} s"
         yield Finding(level, "gaps", message, _TRIM, int(edges[row]), int(edges[row + 1]))
