@@ -76,7 +76,11 @@ def test_every_chunk_has_a_checksum_that_the_reference_library_accepts(episode):
     with (episode / "episode_0.mcap").open("rb") as file:
         records = StreamReader(file, emit_chunks=True).records
         checksums = [record.uncompressed_crc for record in records if isinstance(record, Chunk)]
-    assert len(checksums) > 8 and all(checksums) and stored(episode)["/camera/image"] == CAMERA.payloads
+    assert (
+        len(checksums) > 8
+        and all(checksums)
+        and stored(episode)["/camera/image"] == CAMERA.payloads
+    )
 
 
 @pytest.mark.parametrize(("topic", "row"), [("/wrench", 700), ("/camera/image", 40)])
