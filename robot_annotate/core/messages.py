@@ -91,7 +91,7 @@ def within(batches: Iterable[Batch], begin_ns: int, end_ns: int) -> list[Batch]:
 
 
 def merged(batches: Iterable[Batch]) -> list[Batch]:
-    """One batch a topic, in receive order; messages received at once keep their order."""
+    """One batch per topic, in receive order; messages received at once keep their order."""
     by_topic: dict[tuple[str, str], list[Batch]] = {}
     for batch in batches:
         by_topic.setdefault((batch.topic.name, batch.topic.type), []).append(batch)
@@ -110,7 +110,7 @@ def _joined(parts: Sequence[Batch]) -> Batch:
 
 
 class Arrivals(NamedTuple):
-    """Every message received since the last step and before the watermark; one batch a topic."""
+    """One step of input: every message received since the last step and before `until_ns`."""
 
     batches: list[Batch]
     until_ns: int

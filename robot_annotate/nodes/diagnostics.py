@@ -1,4 +1,4 @@
-"""The status, as /diagnostics wants it."""
+"""Encodes the status as a message for /diagnostics."""
 
 from __future__ import annotations
 

@@ -13,11 +13,12 @@ from robot_annotate.nodes.station import Station
 from robot_annotate.tagging.gestures import Buttons
 
 _PULLED, _LET_GO = 0.6, 0.4
+"""An axis goes down above the first, and up again below the second."""
 _TICK_S = 0.02
 
 
 class Joystick:
-    """What is already down in the first message, like a trigger at rest, must be let go first."""
+    """An input fires only after it was seen released, since a trigger at rest reads as pulled."""
 
     def __init__(self, node: Any, station: Station) -> None:
         self._station = station
@@ -31,7 +32,7 @@ class Joystick:
         )
 
     def run(self, stop: threading.Event) -> None:
-        """Until `stop` is set. The node must be spinning."""
+        """Send commands until `stop` is set. The node must be spinning."""
         while not stop.wait(_TICK_S):
             with self._lock:
                 self._station.send(self._buttons.tick(time.time_ns()))

@@ -46,7 +46,7 @@ class Terminal:
             self._station.prepare_voice()
 
     def run(self, screen: curses.window, stop: threading.Event) -> None:
-        """Until `stop` is set. The node must be spinning."""
+        """Draw and read keys until `stop` is set. The node must be spinning."""
         with suppress(curses.error):  # The terminal may have no colours.
             curses.use_default_colors()
             for pair, colour in ((GOOD, 2), (WARN, 3), (BAD, 1), (TITLE, 6)):

@@ -1,4 +1,4 @@
-"""Press, double press and hold: from buttons, and from a terminal that never hears a key go up."""
+"""Tells presses, double presses and holds apart, for buttons and for a terminal's keys."""
 
 from __future__ import annotations
 
@@ -18,8 +18,10 @@ KEY_NAMES = ("space", "enter", "tab", "backspace", "up", "down", "left", "right"
 _BOUNCE_NS = 40 * MILLISECOND
 _DOUBLE_NS = 350 * MILLISECOND
 _HOLD_NS = 700 * MILLISECOND
-"""Also longer than any usual delay before a key repeats."""
+"""This is longer than any usual delay before a held key repeats."""
 _REPEAT_NS = 140 * MILLISECOND
+_MOST_TAPS = 3
+"""More characters than this in quick succession come from a key that is held."""
 Fired = tuple[str, int]
 """A command line, and when its gesture began."""
 
@@ -51,28 +53,30 @@ def load_bindings(path: str | None) -> Bindings:
 
 
 def describe(gestures: Gestures) -> str:
-    """For a key map."""
+    """A binding's commands in a few words, for a list of the keys."""
     ways = (("", gestures.press), ("twice: ", gestures.double), ("hold: ", gestures.hold))
     return ", ".join(way + line for way, line in ways if line)
 
 
 @dataclass(slots=True)
 class _Stroke:
+    """A gesture in progress. It gives at most one command."""
+
     gestures: Gestures
     began_ns: int
     last_ns: int
     count: int = 1
     down: bool = True
-    spent: bool = False
+    has_fired: bool = False
 
     @property
-    def plain(self) -> bool:
+    def is_press_only(self) -> bool:
         return not (self.gestures.double or self.gestures.hold)
 
     def fire(self, line: str) -> Iterator[Fired]:
-        if line and not self.spent:
+        if line and not self.has_fired:
             yield line, self.began_ns
-        self.spent = True
+        self.has_fired = True
 
 
 class Buttons:
@@ -89,7 +93,8 @@ class Buttons:
             stroke = self._strokes[name] = _Stroke(
                 self.bindings[name].now(recording), now_ns, now_ns
             )
-            fired += stroke.fire(stroke.gestures.press) if stroke.plain else ()
+            if stroke.is_press_only:
+                fired += stroke.fire(stroke.gestures.press)
         elif stroke and stroke.down != down:
             bounced = now_ns - stroke.last_ns < _BOUNCE_NS
             stroke.down, stroke.last_ns = down, now_ns
@@ -98,11 +103,11 @@ class Buttons:
         return fired
 
     def tick(self, now_ns: int) -> list[Fired]:
-        """What the passing of time decides."""
+        """The commands of the gestures that are complete by this time."""
         fired: list[Fired] = []
         for name, stroke in list(self._strokes.items()):
             gestures = stroke.gestures
-            patience_ns = _DOUBLE_NS if gestures.double and not stroke.spent else _BOUNCE_NS
+            patience_ns = _DOUBLE_NS if gestures.double and not stroke.has_fired else _BOUNCE_NS
             if stroke.down and gestures.hold and now_ns - stroke.began_ns >= _HOLD_NS:
                 fired += stroke.fire(gestures.hold)
             elif not stroke.down and now_ns - stroke.last_ns >= patience_ns:
@@ -123,27 +128,26 @@ class Keystrokes:
         name = name if name in self.bindings else name.lower()
         if stroke := self._strokes.get(name):
             stroke.count, stroke.last_ns = stroke.count + 1, now_ns
-            fired += (
-                stroke.fire(stroke.gestures.hold or stroke.gestures.press)
-                if stroke.count > 3
-                else ()
-            )
+            if stroke.count > _MOST_TAPS:
+                fired += stroke.fire(stroke.gestures.hold or stroke.gestures.press)
         elif name in self.bindings:
             stroke = self._strokes[name] = _Stroke(
                 self.bindings[name].now(recording), now_ns, now_ns
             )
-            fired += stroke.fire(stroke.gestures.press) if stroke.plain else ()
+            if stroke.is_press_only:
+                fired += stroke.fire(stroke.gestures.press)
         return fired
 
     def tick(self, now_ns: int) -> list[Fired]:
-        """What the passing of time decides."""
+        """The commands of the gestures that are complete by this time."""
         fired: list[Fired] = []
         for name, stroke in list(self._strokes.items()):
             gestures = stroke.gestures
             if now_ns - stroke.last_ns < (_HOLD_NS if stroke.count == 1 else _REPEAT_NS):
                 continue
             del self._strokes[name]
-            if stroke.count in (2, 3) and not gestures.double and gestures.press:
+            if 1 < stroke.count <= _MOST_TAPS and not gestures.double and gestures.press:
+                # With no binding for a double press, two quick taps are two presses.
                 fired += (*stroke.fire(gestures.press), (gestures.press, stroke.last_ns))
             else:
                 fired += stroke.fire(gestures.double if stroke.count > 1 else gestures.press)

@@ -73,7 +73,8 @@ def operands(command: Command) -> tuple[str, str]:
     else:
         label, text = (_unquoted(argument), "") if usage == "LABEL" else ("", _unquoted(argument))
         valid = bool(usage and (label or text))
-    if not valid and (argument or usage[:1] not in ("", "[")):
+    needs_argument = bool(usage) and not usage.startswith("[")
+    if not valid and (argument or needs_argument):
         raise AnnotateError(f"expected `{f'{verb} {usage}'.strip()}`")
     return label, text
 

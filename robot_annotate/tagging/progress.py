@@ -17,7 +17,9 @@ class Progress:
         self._ontology = ontology
         self._counted: dict[int, set[int]] = {id(task): set() for task in plan.tasks}
         self._first = 0
+        """Where in the plan the search for the current task begins."""
         self._chosen = False
+        """Whether the operator chose that task, which then holds even if its target is met."""
 
     @property
     def current(self) -> PlannedTask | None:
@@ -47,8 +49,12 @@ class Progress:
         """Count a take, or stop counting it, now that it has ended or its outcome has changed."""
         if take.planned is not None:
             counted = self._counted[id(take.planned)]
-            (counted.add if take.counts else counted.discard)(take.started_ns)
-            self._chosen &= len(counted) < take.planned.target
+            if take.counts:
+                counted.add(take.started_ns)
+            else:
+                counted.discard(take.started_ns)
+            if len(counted) >= take.planned.target:
+                self._chosen = False
 
     def subtasks(self, planned: PlannedTask | None, task: str) -> tuple[str, ...]:
         """The subtasks that the plan expects, or else the ontology."""
@@ -65,7 +71,7 @@ class Progress:
         return left
 
     def report(self, take: Take | None) -> list[PlanProgress]:
-        """One line a task."""
+        """The progress of each task in the plan."""
         current = take.planned if take else self.current
         upcoming = self.upcoming(take) if take else ()
         return [

@@ -17,7 +17,12 @@ from robot_annotate.tagging.grammar import operands, parse
 
 RATE = 16_000
 BLOCK = RATE // 50
-_WAIT_BLOCKS, _PAUSE_BLOCKS, _LONGEST_BLOCKS, _LEAD_BLOCKS = 200, 40, 750, 10
+"""Samples in 20 ms."""
+_WAIT_BLOCKS = 200
+_PAUSE_BLOCKS = 40
+_LONGEST_BLOCKS = 750
+_LEAD_BLOCKS = 10
+"""Kept from before the first loud block, so that the first sound is whole."""
 _LEAST_SPEECH_BLOCKS = 6
 _QUIETEST = 0.01
 _OVER_NOISE = 3.0
@@ -43,10 +48,10 @@ def utterance(blocks: Iterable[Floats], began_ns: int) -> tuple[Floats, int] | N
     # Whisper invents words for silence, and for the click of a pedal.
     if len(loud) < _LEAST_SPEECH_BLOCKS:
         return None
+    # Speech begins at the first three loud blocks that are closest together; a click is alone.
     first = int(loud[(loud[2:] - loud[:-2]).argmin()])
-    return np.concatenate(
-        heard[max(first - _LEAD_BLOCKS, 0) :]
-    ), began_ns + first * BLOCK * SECOND // RATE
+    samples = np.concatenate(heard[max(first - _LEAD_BLOCKS, 0) :])
+    return samples, began_ns + first * BLOCK * SECOND // RATE
 
 
 def load_transcriber(model: str, language: str) -> Callable[[Floats], str]:
@@ -65,7 +70,7 @@ def load_transcriber(model: str, language: str) -> Callable[[Floats], str]:
     options = {"max_new_tokens": 80, "num_beams": 1} | (
         {"language": language} if multilingual else {}
     )
-    # Words that it has just "heard" are the ones it leans to.
+    # Whisper favours the words of its prompt.
     options["prompt_ids"] = whisper.tokenizer.get_prompt_ids(_VOCABULARY, return_tensors="pt")
     return lambda audio: str(
         whisper(audio.astype(np.float32), generate_kwargs=options)["text"]
@@ -80,10 +85,10 @@ def as_line(speech: str, ontology: Ontology) -> str:
     if action := ontology.find("action", words):
         return f"action {action}"
     command = parse(f"outcome {words}" if words in ("success", "failure") else words)
-    with suppress(AnnotateError):
+    with suppress(AnnotateError):  # The words are no command.
         label, _ = operands(command)
         labelled = command.verb in (*TIERS, "flag")
-        # "Set it down gently" is a remark.
+        # Speech never sets context, since "set it down gently" is a remark.
         if command.verb != "set" and (not labelled or ontology.find(command.verb, label)):
             return command.line
     return f"say {speech}"

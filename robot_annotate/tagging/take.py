@@ -11,7 +11,7 @@ from robot_annotate.tagging.fold import Facts, facts, standing
 
 @dataclass(slots=True, eq=False)
 class Take:
-    """Its times are receive times."""
+    """The span from `start` to `stop`, with its tags. Its times are receive times."""
 
     started_ns: int
     context: dict[str, str]
@@ -25,12 +25,12 @@ class Take:
 
     @property
     def facts(self) -> Facts:
-        """Instruction, outcome and the like."""
+        """What its tags say about it as a whole, such as its instruction and outcome."""
         return facts(standing(self.tags))
 
     @property
     def counts(self) -> bool:
-        """Whether it brings the plan's target nearer."""
+        """Whether it counts towards the plan's target."""
         found = self.facts
         failed = found.outcome is not None and found.outcome.result == "failure"
         return self.ended_ns is not None and not failed and not found.discarded
