@@ -23,7 +23,11 @@ def log_to_ros(node: Any) -> None:
 
 def _add(handler: logging.Handler) -> None:
     logger = logging.getLogger(_PACKAGE)
-    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    level = logger.getEffectiveLevel()
+    # The handlers that are already there must not begin to print INFO records too.
+    for other in logger.handlers:
+        other.setLevel(max(other.level, level))
+    logger.setLevel(min(level, logging.INFO))
     logger.addHandler(handler)
 
 

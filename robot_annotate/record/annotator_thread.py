@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from robot_annotate.core.annotations import Settled
 from robot_annotate.core.config import Config
-from robot_annotate.core.messages import Arrivals, Batch, Topic, memory_of
+from robot_annotate.core.messages import Arrivals, Batch, Payload, Topic, memory_of
 from robot_annotate.core.problems import Problem
 from robot_annotate.physics.plugins import EFFECTOR_GROUP, GROUP
 from robot_annotate.record.annotator import Annotator, MissedTakeError, describes_robot
@@ -59,6 +59,7 @@ class AnnotatorThread:
         self._results: list[Derived] = []
         self._problems: list[Problem] = []
         self._queued_bytes = 0
+        self._seen: set[str] = set()
         self._timeline = 0
         """Counts the jumps of the clock. Results from before a jump are of no use after it."""
         self._busy_s = 0.0
@@ -95,7 +96,8 @@ class AnnotatorThread:
             self._skipping = full
             return
         if self._queued_bytes > _WHOLE_IMAGES_BYTES:
-            step = Arrivals([_shortened(batch) for batch in step.batches], step.until_ns)
+            step = Arrivals([self._shortened(batch) for batch in step.batches], step.until_ns)
+        self._seen.update(batch.topic.name for batch in step.batches)
         self._submit(lambda annotator: annotator.step(step), memory_of(step.batches))
 
     def finish(self) -> None:
@@ -172,6 +174,16 @@ class AnnotatorThread:
             self._closed = True
             self._changed.notify_all()
 
+    def _shortened(self, batch: Batch) -> Batch:
+        # A camera's first image must be whole, since the annotator learns its kind from it.
+        if not batch.topic.large or batch.topic.name not in self._seen:
+            return batch
+        payloads: list[Payload] = [
+            bytes(payload[:_IMAGE_START_BYTES]) if len(payload) > _COMPRESSED_BYTES else payload
+            for payload in batch.payloads
+        ]
+        return batch._replace(payloads=payloads)
+
     def _submit(self, run: Callable[[Annotator], Derived | None], size: int = 0) -> None:
         with self._changed:
             self._jobs.append(_Job(run, size, self._timeline))
@@ -241,14 +253,3 @@ def _plugins_in(stack: list[FrameType], group: str) -> list[str]:
     """The plug-ins of an entry point group whose package has code on a stack."""
     packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame in stack}
     return [p.name for p in entry_points(group=group) if p.module.partition(".")[0] in packages]
-
-
-def _shortened(batch: Batch) -> Batch:
-    if not batch.topic.large:
-        return batch
-    return batch._replace(
-        payloads=[
-            bytes(payload[:_IMAGE_START_BYTES]) if len(payload) > _COMPRESSED_BYTES else payload
-            for payload in batch.payloads
-        ]
-    )

@@ -77,10 +77,9 @@ class Live:
         self.annotator = AnnotatorThread(config, hung_after_s) if annotate else None
         self.recorder = self._recorder_on(output) if output else None
         self.status = Status(stamp_ns=0, state="waiting")
-        self.watchers: list[Callable[[list[Batch]], object]] = []
-        self.watched = False
-        self.listeners: list[Callable[[Status], object]] = []
-        self._is_watched: Callable[[], bool] = lambda: self.watched
+        self._watchers: list[Callable[[list[Batch]], object]] = []
+        self._listeners: list[Callable[[Status], object]] = []
+        self._is_watched: Callable[[], bool] = lambda: False
         self._reporter = Reporter(self.recorder)
         self._auto_start = self._start_pending = start
         self._hung_after_s = hung_after_s
@@ -109,14 +108,14 @@ class Live:
 
     def listen(self, listener: Callable[[Status], object]) -> None:
         """Give every status to `listener`, which must not block."""
-        self.listeners.append(listener)
+        self._listeners.append(listener)
 
     def watch(self, watcher: Callable[[list[Batch]], object], is_seen: Callable[[], bool]) -> None:
         """Give every message, raw or derived, to `watcher`, which must not block.
 
         It gets them more often while `is_seen` says that a person is looking.
         """
-        self.watchers.append(watcher)
+        self._watchers.append(watcher)
         self._is_watched = is_seen
 
     def submit(self, command: Command, age_ns: int = 0) -> None:
@@ -283,7 +282,7 @@ class Live:
                 self._status_due = True
             self._publish_labels(recorder)
         self._reporter.log_events(found.events)
-        for watcher in self.watchers:
+        for watcher in self._watchers:
             try:
                 watcher(raw + found.batches)
             except Exception:
@@ -309,7 +308,7 @@ class Live:
         numbered = [self._reporter.acknowledge(reply) for reply in replies]
         for reply in numbered or [self.status.reply]:
             self.status = replace(status, reply=reply)
-            for listener in self.listeners:
+            for listener in self._listeners:
                 listener(self.status)
 
     def _problems(self, now_ns: int) -> list[str]:

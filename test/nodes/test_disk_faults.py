@@ -77,7 +77,7 @@ def test_a_disk_that_fills_ends_the_episode_cleanly(cell, small_disk):
     assert any(status.disk_minutes_left >= 0 for status in cell.statuses)
     (small_disk / "ballast").unlink()
     until(lambda: not list(small_disk.glob(f"*/{NAME}")))
-    cell.status(lambda s: len(s.problems) <= 1)
+    cell.status(lambda s: s.disk_minutes_left > 0)
     cell.send("start")
     suite.interrupt(1)
     full = cell.episodes(small_disk)[0]

@@ -78,7 +78,7 @@ def test_frozen_values_and_unusable_stamps_are_reported_live(cell):
     cell.drive("/boot/image_raw", lambda _, count: image(count * MILLISECOND, count), 20)
     suite = cell.run("--start")
     cell.status(lambda s: any(t.topic == "/wrench" and t.state == "frozen" for t in s.streams))
-    suite.says("receive time is used")
+    suite.says("/boot/image_raw: its stamps")
     suite.interrupt()
     (episode,) = cell.episodes()
     kinds = {(incident.topic, incident.kind) for incident in episode.incidents}

@@ -68,7 +68,7 @@ def test_services_lines_and_the_tag_command_drive_the_recorder(cell):
     assert cell.call("/annotate/discard", "std_srvs/srv/Trigger").success
     cell.send("start third")
     force.flow()
-    suite.interrupt()
+    assert suite.interrupt().count("> start third") == 1
     first, third, second = cell.episodes()
     assert [(t.verb, t.label or t.text) for t in first.tags[1:]] == [
         ("action", "GRSAP"),
