@@ -11,9 +11,12 @@ _COMMAND_ONLY = ("command_only", "command_as_joint")
 
 def unobservable(driver: Driver) -> dict[str, str]:
     """The event types that leave no trace in any published signal, each with the reason."""
+    reasons = {}
+    if driver.gripper.effector == "suction_switch" and not driver.gripper_command:
+        reasons["grasp_miss"] = "the switch never trips, and the command is not published"
     if driver.wrench or driver.tactile:
-        return {}
-    reasons = {"slip": "there is no wrench and no tactile array"}
+        return reasons
+    reasons["slip"] = "there is no wrench and no tactile array"
     if driver.effort != "measured":
         reasons |= dict.fromkeys(("contact_start", "contact_end"), "no force is measured")
     if driver.gripper.effector in (*_COMMAND_ONLY, "suction"):

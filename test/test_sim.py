@@ -356,6 +356,13 @@ def test_a_cup_presses_seals_and_loses_its_object_with_its_vacuum():
     assert [msg.data for msg in decoded(arm, "/gripper/command")[1]][:2] == [False, True]
 
 
+def test_a_switch_with_no_command_cannot_show_a_miss():
+    arm = run("miss", effector="suction_switch", command="none")
+    arrivals, states = decoded(arm, "/gripper/vacuum")
+    assert not any(msg.data for msg in states[: np.searchsorted(arrivals, arm.events[0].row + 500)])
+    assert list(arm.summary()["unobservable"]) == ["grasp_miss"]
+
+
 def test_an_action_reports_that_the_fingers_stalled_on_the_object():
     arm = run("pick_rigid", command="action")
     arrivals, messages = decoded(arm, "/gripper_controller/gripper_cmd/_action/feedback")
