@@ -14,7 +14,7 @@ from robot_annotate.bags.video_reader import VideoReader
 from robot_annotate.codec import images
 from robot_annotate.codec.camera_header import CameraHeader, Kind, read_camera_header
 from robot_annotate.codec.images import Pixels, Size
-from robot_annotate.codec.video import frame_pixels
+from robot_annotate.codec.video import RgbConverter
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ class Pictures:
     def __init__(self, messages: Messages) -> None:
         self.messages = messages
         self._lock = threading.Lock()
+        self._converter = RgbConverter()
 
     @cached_property
     def kind(self) -> Kind:
@@ -75,7 +76,7 @@ class Pictures:
         if not self.is_video:
             return images.decode_image(self._header(row))
         with self._lock:
-            return frame_pixels(self._video.frame(row))
+            return self._converter.pixels(self._video.frame(row))
 
     def rgb(self, row: int) -> Pixels:
         """RGB bytes, with depth in false colour."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -16,8 +17,12 @@ from robot_annotate.core.messages import Payload
 
 if TYPE_CHECKING:
     from av import VideoCodecContext, VideoFrame
+    from av.video.reformatter import VideoReformatter
 
 logger = logging.getLogger(__name__)
+
+_BT709 = 1
+"""FFmpeg's AVCOL_SPC_BT709."""
 
 
 class Decoder:
@@ -75,11 +80,22 @@ class Decoder:
             return []
 
 
-def frame_pixels(frame: VideoFrame, at_least: int | None = None) -> Pixels:
-    """RGB bytes. With `at_least`, the picture may be shrunk to about that width."""
-    every = max(frame.width // at_least, 1) if at_least else 1
-    width, height = frame.width // every, max(frame.height // every, 1)
-    return frame.to_ndarray(format="rgb24", width=width, height=height, threads=1)
+class RgbConverter:
+    """Turns one stream's pictures into RGB bytes. Reusing it halves the time that takes."""
+
+    @cached_property
+    def _reformatter(self) -> VideoReformatter:
+        from av.video.reformatter import VideoReformatter
+
+        return VideoReformatter()
+
+    def pixels(self, frame: VideoFrame, at_least: int | None = None) -> Pixels:
+        """With `at_least`, the picture may be shrunk to about that width."""
+        every = max(frame.width // at_least, 1) if at_least else 1
+        width, height = frame.width // every, max(frame.height // every, 1)
+        # PyAV 15 takes every stream for BT.601, unless it is asked to convert from another.
+        spaces = ("ITU709", "ITU601") if frame.colorspace == _BT709 else (None, None)
+        return self._reformatter.reformat(frame, width, height, "rgb24", *spaces).to_ndarray()
 
 
 class StreamDecoder:
@@ -92,6 +108,7 @@ class StreamDecoder:
         self._type, self._at_least = message_type, at_least
         self._parameter_sets: dict[int, bytes] = {}
         self._numbers = FrameNumbers()
+        self._converter = RgbConverter()
         self._decoder: Decoder | None = None
 
     def feed(self, payload: Payload) -> list[tuple[int, Pixels]]:
@@ -107,7 +124,9 @@ class StreamDecoder:
         return None if last is None else self._pixels(last)
 
     def _pixels(self, picture: VideoFrame | Pixels) -> Pixels:
-        return picture if isinstance(picture, np.ndarray) else frame_pixels(picture, self._at_least)
+        if isinstance(picture, np.ndarray):
+            return picture
+        return self._converter.pixels(picture, self._at_least)
 
     def _decode(self, payload: Payload) -> list[tuple[int, VideoFrame | Pixels]]:
         try:

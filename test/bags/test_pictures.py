@@ -1,6 +1,7 @@
 """Video is read frame-exactly in any order, and no picture that a loss spoiled is given out."""
 
 import random
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -188,3 +189,23 @@ def test_a_live_stream_gives_nothing_from_a_loss_to_the_next_keyframe():
     shown = [pair for payload in batch.payloads for pair in decoder.feed(payload)]
     assert [footage.number_of(picture) for _, picture in shown] == [10, 11, 12, 13, *range(20, 40)]
     assert shown[0][0] == footage.START_NS + 10 * footage.PERIOD_NS
+
+
+@pytest.mark.parametrize(
+    ("signalled", "red"),
+    [
+        ("colormatrix=bt709", (63, 102, 240)),
+        ("colormatrix=bt470bg", (81, 90, 240)),
+        ("colormatrix=bt470bg:fullrange=on", (76, 85, 255)),
+        ("colormatrix=bt709:fullrange=on", (54, 99, 255)),
+    ],
+)
+def test_colours_follow_the_matrix_and_range_that_the_stream_names(signalled, red):
+    encoder = av.CodecContext.create("libx264", "w")
+    encoder.width, encoder.height, encoder.pix_fmt = 64, 64, "yuv420p"
+    encoder.time_base = Fraction(1, 10)
+    encoder.options = {"x264-params": f"{signalled}:qp=4", "tune": "zerolatency"}
+    planes = np.repeat(np.array(red, np.uint8), (4096, 1024, 1024)).reshape(96, 64)
+    (packet,) = encoder.encode(av.VideoFrame.from_ndarray(planes, "yuv420p"))
+    picture = StreamDecoder(topics.COMPRESSED_IMAGE).latest([footage.compressed("h264", packet)])
+    assert picture[9, 9].tolist() == pytest.approx([255, 0, 0], abs=3)
