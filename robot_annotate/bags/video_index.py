@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from bisect import bisect_right, insort
+from bisect import bisect_right
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from robot_annotate.bags.messages import Messages
 from robot_annotate.codec.bitstream import Codec, read_packet
 from robot_annotate.codec.camera_header import read_camera_header
 from robot_annotate.codec.frame_numbers import FrameNumbers
+from robot_annotate.codec.video import losses_show
 from robot_annotate.core.samples import Times
 
 logger = logging.getLogger(__name__)
@@ -40,8 +41,9 @@ class VideoIndex:
 
     def add_break(self, packet: int) -> None:
         """Say that nothing before this packet can be relied on to decode it."""
-        if packet not in self._breaks:
-            insort(self._breaks, packet)
+        at = bisect_right(self._breaks, packet)
+        if not at or self._breaks[at - 1] != packet:
+            self._breaks.insert(at, packet)
 
     def unbroken(self, packet: int) -> range:
         """The packets around this one among which nothing is missing."""
@@ -102,19 +104,28 @@ class VideoIndex:
     def _break_at_gaps(self, codec: Codec, pts: Times, frame_numbers: list[int]) -> None:
         """A gap in time is a lost packet, or only a picture that the encoder never got.
 
-        H.264's frame numbers and H.265's decoder tell the two apart, unless the gap is long or may
-        hide a keyframe. AV1's decoder does not, so there every gap counts as a loss.
+        Where losses show in the stream itself, a gap counts as one only if it is long or may hide a
+        keyframe. Elsewhere every gap does.
         """
         counts_frames = np.median(np.diff(np.sort(pts))) == 1
         missing = _missing_before(pts if counts_frames else self.stamp_ns)
         interval = np.diff(self.keyframes).min() if len(self.keyframes) > 1 else np.inf
         edges = [0, *self.keyframes, len(self.rows)]
-        for packet in np.flatnonzero(missing).tolist():
+        gaps = np.flatnonzero(missing).tolist()
+        if not losses_show(codec):
+            # With B-frames, the lost packet may have been sent well before the picture after it.
+            moved = self.stamp_ns.argsort(kind="stable") - np.arange(len(self.rows))
+            reach = 2 * int(np.ptp(moved))
+            for packet in gaps:
+                for earlier in range(max(packet - reach, 0), packet + 1):
+                    self.add_break(earlier)
+            return
+        for packet in gaps:
             at = bisect_right(edges, packet)
             keyframe, following = edges[at - 1 : at + 1]
             may_hide_keyframe = packet - keyframe + missing[keyframe:following].sum() >= interval
             may_hide_keyframe |= 0 < frame_numbers[packet] <= missing[packet]
-            if codec == "av1" or may_hide_keyframe or missing[packet] > _LONGEST_PROVEN_GAP:
+            if may_hide_keyframe or missing[packet] > _LONGEST_PROVEN_GAP:
                 self.add_break(packet)
 
 

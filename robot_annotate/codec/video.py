@@ -80,6 +80,16 @@ class Decoder:
             return []
 
 
+def losses_show(codec: Codec) -> bool:
+    """Whether a lost packet is noticed with no help from the stamps.
+
+    H.264 has `FrameNumbers`. The H.265 decoder reports a missing reference from FFmpeg 8 on.
+    """
+    import av
+
+    return codec == "h264" or (codec == "hevc" and av.library_versions["libavcodec"] >= (62,))
+
+
 class RgbConverter:
     """Turns one stream's pictures into RGB bytes. Reusing it halves the time that takes."""
 

@@ -59,7 +59,7 @@ def import_coco(file: Path, index: Index, author: str) -> tuple[int, list[str]]:
     categories = {category.id: category.name for category in coco.categories}
     folders = {summary.uuid: index.path(summary) for summary in index.summaries}
     wanted: dict[str, list[tuple[str, Label]]] = {}
-    strangers: dict[str, None] = {}
+    unmatched: dict[str, None] = {}
     for number, note in enumerate(coco.annotations):
         if note.image_id not in images or note.category_id not in categories:
             raise AnnotateError(
@@ -67,14 +67,14 @@ def import_coco(file: Path, index: Index, author: str) -> tuple[int, list[str]]:
             )
         match = _NAME.search(images[note.image_id])
         if match is None or match[1] not in folders:
-            strangers[images[note.image_id]] = None
+            unmatched[images[note.image_id]] = None
             continue
         for shape, values in _shapes(note):
             label = _label(note, shape, values, categories[note.category_id], int(match[3]))
             refuse_malformed(label, f"{file}: annotation {number}")
             wanted.setdefault(match[1], []).append((match[2], label))
-    count = sum(_add(Episode(folders[key]), own, author, strangers) for key, own in wanted.items())
-    return count, list(strangers)
+    count = sum(_add(Episode(folders[key]), own, author, unmatched) for key, own in wanted.items())
+    return count, list(unmatched)
 
 
 def _read(file: Path) -> _File:
@@ -105,14 +105,22 @@ def _shapes(note: _Annotation) -> Iterator[tuple[Shape, list[float]]]:
 
 
 def _unpacked(text: str) -> list[int]:
-    """COCO's packed runs: signed numbers in five-bit groups, each less the one two before it."""
+    """COCO's compressed run lengths.
+
+    Each character holds five bits of a signed number, low bits first, and a sixth that says whether
+    more follow. From the fourth on, a number is the difference from the run two before it.
+    """
     runs: list[int] = []
     value = bits = 0
     for group in (ord(character) - 48 for character in text):
-        value, bits = value | (group & 31) << bits, min(bits + 5, 60)
-        if not group & 32:
-            runs.append(value - (bool(group & 16) << bits) + (runs[-2] if len(runs) > 2 else 0))
-            value = bits = 0
+        value |= (group & 31) << bits
+        bits = min(bits + 5, 60)
+        if group & 32:
+            continue
+        if group & 16:  # the sign
+            value -= 1 << bits
+        runs.append(value + runs[-2] if len(runs) > 2 else value)
+        value = bits = 0
     return runs
 
 
@@ -135,7 +143,7 @@ def _label(
 
 
 def _add(
-    episode: Episode, own: list[tuple[str, Label]], author: str, strangers: dict[str, None]
+    episode: Episode, own: list[tuple[str, Label]], author: str, unmatched: dict[str, None]
 ) -> int:
     scene, changes = Scene(episode), []
     topics = {name: topic for topic, name in short_names(scene.cameras).items()}
@@ -151,7 +159,7 @@ def _add(
                     label = replace(label, topic=topic)
                     key = hashlib.sha256(msgspec.json.encode(label)).hexdigest()[:16]
                     changes.append(journal.added(replace(label, id=key)))
-    strangers.update({f"{episode.uuid}_{name}_{stamp_ns}": None for name, stamp_ns in by_image})
+    unmatched.update({f"{episode.uuid}_{name}_{stamp_ns}": None for name, stamp_ns in by_image})
     if changes:
         episode.edit(author, changes)
     return len(changes)

@@ -156,4 +156,4 @@ def _in_frames(frames: Frames, topic: str) -> Times:
         return np.array((frames.stamp_ns, frames.time_ns, frames.received_ns))
     match = frames.streams.get(topic, no_match(len(frames.time_ns)))
     known: Times = np.array((match.stamp_ns, frames.time_ns + match.skew_ns, match.received_ns))
-    return known[:, match.valid]
+    return known.compress(match.valid, axis=1)

@@ -74,8 +74,3 @@ def _best_transports(image_topics: Iterable[str], kinds: Mapping[str, Kind]) -> 
     for topic in sorted(image_topics, key=rank):
         chosen.setdefault(camera_of(topic), topic)
     return tuple(sorted(chosen.values()))
-
-
-def is_depth(topic: str) -> bool:
-    """Whether a topic's name speaks of depth."""
-    return "depth" in topic.lower()

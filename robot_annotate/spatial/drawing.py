@@ -1,4 +1,4 @@
-"""How a label in an image is drawn, whoever draws it."""
+"""The colours and lines of labels in an image, shared by review and the MCAP overlays."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ def colour(category: str) -> tuple[int, ...]:
 
 
 def strokes(label: Label, ontology: Ontology) -> list[Path]:
-    """Lines through pixels; one of a single pixel is a dot. A mask gives its bounds."""
+    """The lines that draw a label. A line of one point is a dot. A mask is drawn as its box."""
     if isinstance(outline := label.attributes.get("corners"), list):
         return [np.reshape(outline, (8, 2))[order].tolist() for order in _CUBOID]
     if label.shape == "keypoints":
         entry = ontology.objects.get(label.category)
-        triples = zip(*[iter(label.values)] * 3, strict=True)
+        triples = np.reshape(label.values, (-1, 3)).tolist()
         seen = {index: [x, y] for index, (x, y, visibility) in enumerate(triples) if visibility}
         bones = [
             [seen[a], seen[b]] for a, b in (entry.bones() if entry else ()) if {a, b} <= seen.keys()
@@ -37,6 +37,6 @@ def strokes(label: Label, ontology: Ontology) -> list[Path]:
         return [[point] for point in seen.values()] + bones
     if label.shape in ("polygon", "polyline"):
         path: Path = [[x, y] for x, y in zip(label.values[::2], label.values[1::2], strict=True)]
-        return [path + path[:1] * (label.shape == "polygon")]
+        return [path + path[:1] if label.shape == "polygon" else path]
     left, top, right, bottom = bounds(label.shape, label.values) or (0, 0, 0, 0)
     return [[[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]]

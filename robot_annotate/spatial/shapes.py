@@ -44,7 +44,7 @@ def projected_box(camera: Camera, ends: Floats) -> list[float] | None:
     if not seen.any():
         return None
     limits = (camera.width - 0.5, camera.height - 0.5)
-    # Only the outline that is in view bounds the visible part, unless the image cuts through it.
+    # Points of the outline that are outside the image count as lying on its edge.
     outline = np.clip(pixels[np.isfinite(pixels).all(axis=1)], -0.5, limits)
     return [*outline.min(axis=0).tolist(), *outline.max(axis=0).tolist()]
 
@@ -57,7 +57,7 @@ def overlap(a: Sequence[float], b: Sequence[float]) -> float:
 
 
 def encode_mask(mask: Mask) -> list[float]:
-    """A mask label's values."""
+    """A mask label's values: height, width, then run lengths down the columns, as in COCO."""
     flat = mask.ravel(order="F")
     edges = np.flatnonzero(np.diff(flat, prepend=False, append=not flat[-1]))
     return [*mask.shape, *np.diff(edges, prepend=0).tolist()]

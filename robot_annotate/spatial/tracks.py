@@ -18,8 +18,8 @@ from robot_annotate.spatial.shapes import bounds
 
 _STAMP = attrgetter("stamp_ns")
 _FORGOTTEN_NS = SECOND
-_FARTHEST = 1.5
-"""Of its own size, from where it was expected."""
+_FARTHEST_SIZES = 1.5
+"""A label continues a track if it is within this many of its own sizes of the last one."""
 
 
 def extent(label: Label) -> tuple[list[float], float]:
@@ -51,26 +51,28 @@ class Tracker:
                     cost[row, column] = min(math.dist(centre, there) / max(size, 1e-6), 1e3)
         pairs = zip(*linear_sum_assignment(cost), strict=True)
         tracks = {
-            row: old[column][0].track for row, column in pairs if cost[row, column] < _FARTHEST
+            row: old[column][0].track
+            for row, column in pairs
+            if cost[row, column] < _FARTHEST_SIZES
         }
         tracked = [label for label in labels if label.track]
         for row, (label, centre, size) in enumerate(new):
             tracked.append(replace(label, track=tracks.get(row) or next(self._names)))
             self._last[tracked[-1].track] = tracked[-1], centre, size
         self._last = {
-            k: v
-            for k, v in self._last.items()
-            if now_ns - v[0].stamp_ns < _FORGOTTEN_NS or not labels
+            track: seen
+            for track, seen in self._last.items()
+            if now_ns - seen[0].stamp_ns < _FORGOTTEN_NS or not labels
         }
         return tracked
 
 
 Keyframes = list[list[Label]]
-"""Those of each track, in time order."""
+"""The keyframes of each track, in time order."""
 
 
 def keyframes_of(labels: Iterable[Label]) -> Keyframes:
-    """Of the tracks that can be filled in."""
+    """The keyframes of the tracks whose shapes can be interpolated."""
     tracks: dict[tuple[str, str, str, str], list[Label]] = {}
     for label in sorted((label for label in labels if label.keyframe), key=_STAMP):
         if label.track and label.shape not in ("mask", "points"):

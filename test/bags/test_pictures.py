@@ -11,8 +11,9 @@ import footage
 from robot_annotate.bags.mcap_file import McapFile
 from robot_annotate.bags.messages import Messages
 from robot_annotate.bags.pictures import Pictures
+from robot_annotate.codec.bitstream import codec_named
 from robot_annotate.codec.camera_header import read_camera_header
-from robot_annotate.codec.video import Decoder, StreamDecoder
+from robot_annotate.codec.video import Decoder, StreamDecoder, losses_show
 from robot_annotate.core import topics
 from support import write_mcap
 
@@ -146,6 +147,8 @@ def test_a_recording_that_begins_between_keyframes_is_right_from_the_next(
 def test_a_frame_that_the_camera_skipped_before_the_encoder_spoils_nothing(
     tmp_path, codec, message_type
 ):
+    if message_type != topics.FFMPEG_PACKET and not losses_show(codec_named(codec)):
+        pytest.skip("needs FFmpeg 8")
     batch = footage.video(codec, message_type)
     for number, data in footage.encoded(codec)[13:]:
         stamp_ns = footage.START_NS + (number + 1) * footage.PERIOD_NS

@@ -155,7 +155,7 @@ def _items(
     fps: int | None,
     share: float,
 ) -> Iterator[Item]:
-    """Training episodes first. An episode's split depends on nothing but its identity."""
+    """Training episodes first. An episode's split depends only on its identity."""
 
     def split(summary: Summary) -> str:
         draw = int.from_bytes(hashlib.sha256(summary.family.encode()).digest()[:8], "big") / 2**64

@@ -38,7 +38,7 @@ _REPLACED = (*TIERS, *OUTCOME_VERBS, "end", "start", "instruction")
 
 
 class Baked(Format):
-    """Each is an episode in its own right, with no journal, and names its parent."""
+    """Writes each clip as an episode of its own, which has no journal and names its parent."""
 
     def write(self, item: Item, episode: Episode, clip: Clip) -> Part:
         folder = item.stage / f"episode_{item.number:06d}"

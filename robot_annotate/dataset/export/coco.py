@@ -22,7 +22,7 @@ from robot_annotate.spatial.shapes import bounds
 
 
 class Coco(Format):
-    """A file's name says its episode, camera and stamp, so that imports find their way back."""
+    """An image's file name has its episode, camera and stamp, by which `import` finds its frame."""
 
     def write(self, item: Item, episode: Episode, clip: Clip) -> Part:
         scene, folder = Scene(episode), item.file("images/_").parent

@@ -44,7 +44,7 @@ def _register() -> None:
 def overlay(
     camera: str, labels: Sequence[Label], ontology: Ontology, stamp_ns: int, received_ns: int
 ) -> Batch:
-    """One image's message, on /annotate/overlays/CAMERA."""
+    """The labels of one image, as a message on /annotate/overlays/CAMERA."""
     _register()
     lines: list[dict[str, Any]] = []
     texts: list[dict[str, Any]] = []
@@ -61,18 +61,10 @@ def overlay(
             "fill_color": ink,
             "outline_colors": [],
         }
-        lines += (
-            common
-            | {
-                "points": path,
-                "type": _LINE_STRIP,
-                "thickness": 2.0,
-                "fill_color": ink | {"a": 0.0},
-            }
-            if len(path) > 1
-            else common | {"points": path, "type": _POINTS, "thickness": 6.0}
-            for path in paths
-        )
+        as_line = {"type": _LINE_STRIP, "thickness": 2.0, "fill_color": ink | {"a": 0.0}}
+        as_dot = {"type": _POINTS, "thickness": 6.0}
+        for path in paths:
+            lines.append(common | {"points": path} | (as_line if len(path) > 1 else as_dot))
         if paths and label.shape != "polyline":
             shade = {"r": 0.0, "g": 0.0, "b": 0.0, "a": 0.6}
             words = {"text": label.category, "font_size": 12.0, "position": paths[0][0]}

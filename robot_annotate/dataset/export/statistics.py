@@ -15,7 +15,7 @@ Stats = dict[str, Any]
 
 
 def exact(values: Floats) -> Stats:
-    """Of one episode's column, of shape (frames, width)."""
+    """The statistics of one episode's column, which has the shape (frames, width)."""
     found = {
         "min": values.min(0),
         "max": values.max(0),
@@ -27,7 +27,7 @@ def exact(values: Floats) -> Stats:
 
 
 def of_pixels(histogram: Floats, frames: int) -> Stats:
-    """From counts of shape (3, 256); each figure has the shape (3, 1, 1), from 0 to 1."""
+    """The statistics of a (3, 256) histogram. Each has the shape (3, 1, 1), from 0 to 1."""
     levels, shares = np.arange(256) / 255, histogram / histogram.sum(axis=1, keepdims=True)
     mean, below = shares @ levels, shares.cumsum(axis=1)
     found = {
@@ -43,7 +43,7 @@ def of_pixels(histogram: Floats, frames: int) -> Stats:
 
 
 def overall(episodes: Callable[[], Iterable[Mapping[str, Floats]]]) -> dict[str, Stats]:
-    """Of every column, in two passes. Quantiles are right to a 5000th of the range."""
+    """The statistics of every column, in two passes. Quantiles are within 0.02% of the range."""
     totals: dict[str, Any] = {}
     for columns in episodes():
         for key, values in columns.items():

@@ -99,7 +99,7 @@ def _read(path: Path) -> pa.Table:
 
 
 def _row_groups(paths: Sequence[Path]) -> Iterator[list[pa.Table]]:
-    """Short episodes share one: a row group each would be slow to write and to query."""
+    """Short episodes share a row group, since one each would be slow to write and to query."""
     group, size = [], 0
     for path in paths:
         group.append(_read(path))
@@ -112,13 +112,9 @@ def _row_groups(paths: Sequence[Path]) -> Iterator[list[pa.Table]]:
 def _table(name: str, rows: list[dict[str, Any]]) -> pa.Table:
     columns = {}
     for key in _SCHEMAS[name].split():
-        kind = (
-            pa.int64()
-            if key.endswith("_ns")
-            else pa.float64()
-            if key == "confidence"
-            else pa.string()
-        )
+        kind = pa.float64() if key == "confidence" else pa.string()
+        if key.endswith("_ns"):
+            kind = pa.int64()
         values = (row[key] for row in rows)
         plain = [
             msgspec.json.encode(v).decode() if isinstance(v, dict | list) else v for v in values

@@ -192,7 +192,9 @@ class EpisodeView:
         for name, arm in frames.arms.items():
             config = episode.config.arms.get(name)
             series = raw.get(config.wrench or "") if config else None
-            times, wrench = series.samples[::2] if series else (frames.time_ns, arm.wrench)
+            times, wrench = frames.time_ns, arm.wrench
+            if series:
+                times, wrench = series.samples.stamp_ns, series.samples.values
             arms[name] = {
                 "force": self._plot(times, wrench[:, :3]),
                 "gripper": self._plot(frames.time_ns, arm.gripper[:, None]),
