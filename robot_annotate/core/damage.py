@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from robot_annotate.core.errors import printable
+from robot_annotate.core.topics import COMMANDS, SETTLED, SETUP, TAGS
 
 DamageKind = Literal[
     "hole",  # some messages cannot be read
@@ -21,6 +22,7 @@ DamageKind = Literal[
     "foreign",  # channels that do not hold ROS messages were left out
 ]
 _HARMLESS = ("index", "stray time", "foreign")
+_ABOUT_THE_WHOLE = frozenset((TAGS, SETUP, SETTLED, *COMMANDS))
 
 
 class Damage(Struct, frozen=True, omit_defaults=True):
@@ -40,6 +42,12 @@ class Damage(Struct, frozen=True, omit_defaults=True):
     def is_loss(self) -> bool:
         """Whether messages or annotations are missing, or may be."""
         return self.kind not in _HARMLESS
+
+    @property
+    def affects_all(self) -> bool:
+        """Whether no trim can avoid it: it has no time, or may have held a command or the setup."""
+        unbounded = self.start_ns is None and self.end_ns is None
+        return unbounded or not _ABOUT_THE_WHOLE.isdisjoint(self.topics)
 
     def overlaps(self, begin_ns: int, end_ns: int) -> bool:
         """Whether it may affect what was received in [begin_ns, end_ns)."""

@@ -42,8 +42,6 @@ _log = logging.getLogger(__name__)
 T = TypeVar("T")
 A = TypeVar("A", bound=Event | Segment)
 _NOTES = (topics.EVENTS, topics.SEGMENTS, topics.TAGS, topics.INCIDENTS, topics.SETUP)
-_OF_THE_WHOLE = frozenset((topics.TAGS, topics.SETUP, topics.SETTLED, *topics.COMMANDS))
-"""A loss on these affects every part of an episode, whenever it happened."""
 _LINES_NAMED = 10
 _EDITED = ("_journal", "_events", "_segments", "_tags", "_labels", "_facts", "events", "segments")
 """The cached properties that an edit outdates."""
@@ -288,8 +286,7 @@ class Episode:
         return [
             damage
             for damage in self.verify()
-            if damage.is_loss
-            and (damage.overlaps(begin_ns, end_ns) or not _OF_THE_WHOLE.isdisjoint(damage.topics))
+            if damage.is_loss and (damage.overlaps(begin_ns, end_ns) or damage.affects_all)
         ]
 
     def messages(self, topic: str) -> Messages:

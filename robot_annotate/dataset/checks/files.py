@@ -11,6 +11,7 @@ from robot_annotate.episode.reader import Episode
 from robot_annotate.episode.recover import recovery_helps
 
 _TRIM = "trim that part in `robot-annotate review`, or reject the episode"
+_REJECT = "reject the episode, or look at its labels and export it with --allow-damaged"
 _ADVICE = {
     "recording": "check it again when the take has ended",
     "journal": f"mend or delete those lines of {journal.NAME}; each may have been a correction",
@@ -40,4 +41,4 @@ def _advice(episode: Episode, damage: Damage) -> str:
     if damage.kind in ("index", "truncated") and not inherited and recovery_helps(episode):
         return "run `robot-annotate recover`"
     remedy = "replay a whole copy of the bag" if inherited else "restore the file from a copy"
-    return f"{remedy}; or {_TRIM if damage.start_ns else 'reject the episode'}"
+    return f"{remedy}; or {_REJECT if damage.affects_all else _TRIM}"
