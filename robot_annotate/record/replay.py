@@ -11,13 +11,14 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from robot_annotate.bags.bag import Bag
+from robot_annotate.bags.stray_times import LONGEST_PAUSE_NS
 from robot_annotate.bags.timeline import Timeline, on_its_timeline
 from robot_annotate.codec.documents import encode_document
 from robot_annotate.codec.own_messages import decode_batch, encode_batch
@@ -52,8 +53,8 @@ _log = logging.getLogger(__name__)
 _NAMESPACE = uuid.UUID("6f0c6f52-5a0e-4c59-9d0b-0b6a1f0f7c11")
 _STALE_S = 60
 """A scratch folder that has not changed for this long belongs to a replay that was killed."""
-_CLOCK_SET_NS = 24 * 3600 * SECOND
-"""A silence of every topic that lasts longer is taken for the clock being set."""
+_DAY_NS = 24 * 3600 * SECOND
+_BUSY_MESSAGES = 1000
 _OVERLAYS = f"{topics.PREFIX}overlays/"
 _RECORDERS_INCIDENTS = ("lost", "overflow", "left_out", "clock")
 """These cannot be found again from the messages of an episode."""
@@ -144,6 +145,14 @@ def _publish(folder: Path, scratch: Path, output: Path) -> Path:
     return target
 
 
+def _is_break(silence_ns: int, messages: int) -> bool:
+    """Whether a silence of every topic means that the clock was set or the recorder paused.
+
+    `messages` counts those since the last long silence. A sparse log often has such silences.
+    """
+    return silence_ns > (LONGEST_PAUSE_NS if messages >= _BUSY_MESSAGES else _DAY_NS)
+
+
 def _due(commands: deque[Command], until_ns: int) -> list[Command]:
     """Take the commands that were received before a time."""
     due = []
@@ -224,15 +233,19 @@ class _Run:
     ) -> None:
         bag, recorder, annotator = self._bag, self._recorder, self._annotator
         until_ns = bag.start_ns
+        busy = 0
         for step in steps:
-            if step.until_ns - until_ns > _CLOCK_SET_NS and self._parent is None:
-                self._end_input(until_ns, _due(commands, until_ns + _CLOCK_SET_NS))
+            silence_ns = step.until_ns - until_ns
+            if self._parent is None and _is_break(silence_ns, busy):
+                self._end_input(until_ns, _due(commands, until_ns + LONGEST_PAUSE_NS))
                 recorder.reset()
                 annotator.reset()
-                days = (step.until_ns - until_ns) / _CLOCK_SET_NS
-                self.warnings.append(f"its clock jumps {days:.0f} days ahead, which ends a take")
+                length = timedelta(seconds=silence_ns // SECOND)
+                self.warnings.append(f"a take ends where its log time jumps ahead by {length}")
                 if is_one_take:
                     recorder.begin(step.until_ns, endless=True)
+            arrived = sum(len(batch.payloads) for batch in step.batches)
+            busy = 0 if silence_ns > LONGEST_PAUSE_NS else busy + arrived
             clock_steps = (
                 s for s in self._timeline.steps if until_ns <= s.start_ns < step.until_ns
             )

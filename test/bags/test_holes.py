@@ -104,13 +104,20 @@ def test_a_stray_log_time_is_reported_and_its_message_kept(name, stray_ns, tmp_p
     assert not episode.damage_between(episode.start_ns, episode.end_ns)
 
 
-def test_a_clock_that_is_set_years_ahead_ends_the_take(tmp_path):
-    later = streams.wrenches(streams.WRENCH_TIMES + YEAR_NS)
+@pytest.mark.parametrize("jump_ns", [3600 * SECOND, YEAR_NS])
+def test_a_clock_that_is_set_ahead_ends_the_take(jump_ns, tmp_path):
+    later = streams.wrenches(streams.WRENCH_TIMES + jump_ns)
     path = write_mcap(tmp_path / "bag.mcap", merged([WRENCH, later]))
-    assert "365 days" in cli("replay", path, "-o", tmp_path / "out").stderr
+    assert "jumps ahead" in cli("replay", path, "-o", tmp_path / "out").stderr
     episodes = [open_episode(path) for path in find_episodes(tmp_path / "out")]
     assert [stored(e.path)["/wrench"] for e in episodes] == [WRENCH.payloads, later.payloads]
     assert all(episode.duration_s < 5 for episode in episodes)
+
+
+def test_a_sparse_log_stays_one_episode(tmp_path):
+    hourly = streams.wrenches(streams.START + np.arange(5) * 3600 * SECOND)
+    (path,) = replay(write_mcap(tmp_path / "bag.mcap", [hourly]), tmp_path / "out")
+    assert stored(path)["/wrench"] == hourly.payloads and not open_episode(path).damage
 
 
 def test_a_stray_row_takes_the_time_of_the_row_before_it(tmp_path):
