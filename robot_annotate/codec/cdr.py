@@ -1,12 +1,14 @@
 """Decodes CDR messages a batch at a time.
 
 Messages of one topic nearly always share their strings and array lengths, so their numbers sit at
-the same offsets. One message is walked to find those offsets; the rest are checked against its
-skeleton and read as the rows of a matrix.
+the same offsets. Those strings and lengths are a message's skeleton. One message is parsed to find
+the offsets. The others are checked against its skeleton, and read as the rows of a matrix of
+four-byte words.
 """
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -30,7 +32,7 @@ ENCAPSULATION = 4
 _NUMPY_NAMES = {"byte": "uint8", "char": "uint8"}
 _MOST_LAYOUTS = 512
 _MOST_PASSES = 16
-"""After this many layouts in one batch, the rest is walked singly, which keeps the time linear."""
+"""After this many layouts in one batch, messages are read one by one, to keep the time linear."""
 
 
 def byte_order(payload: Payload) -> str:
@@ -124,7 +126,7 @@ class Layout:
     @cached_property
     def _check(self) -> tuple[Times, Words, Words]:
         # Padding after a string is not always zeroed, so it is masked out.
-        mask = np.zeros(-(-len(self._payload) // 4) * 4, np.uint8)
+        mask = np.zeros(math.ceil(len(self._payload) / 4) * 4, np.uint8)
         for begin, end in self._skeleton_spans:
             mask[begin:end] = 0xFF
         columns = np.flatnonzero(mask.view(np.uint32))

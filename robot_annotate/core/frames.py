@@ -50,7 +50,7 @@ class Frames(NamedTuple):
     stamp_ns: Times
     """The reference images' own stamps."""
     time_ns: Times
-    """The instants: the stamps after offsets, or receive times where the stamps are unusable."""
+    """The instants: the stamps after offsets, on the clock of the receive times."""
     received_ns: Times
     """When each reference image was received."""
     streams: dict[str, Match]

@@ -69,6 +69,7 @@ class StampFault(Enum):
     UNSET = "its stamps are unset, so receive time is used"
     OTHER_CLOCK = "its stamps are on another clock, so they are moved by an offset"
     STEPPED = "the clock that stamps it was set, so its later stamps are moved by an offset"
+    OFF_PACE = "its stamps run too fast or too slowly, so receive time is used"
     AHEAD = "its stamps are ahead of the time at which they arrive, so its clock is wrong"
     STRAY = "some of its stamps are far from their neighbours, and are not used"
 
@@ -189,6 +190,9 @@ class StreamClock:
         """What `time_of` would give for messages with nothing odd about them; otherwise None."""
         if self.clock is None:
             return self._if_all_unset(stamps, received)
+        if not self.clock.keeps_pace:
+            self._report(StampFault.OFF_PACE, Span.of(received))
+            return received + self._offset_ns
         foreign = self.clock is not self._clocks.receive_clock
         times = stamps + self._offset_ns if self._offset_ns else stamps
         if foreign:
@@ -213,6 +217,9 @@ class StreamClock:
 
     def time_of(self, stamp_ns: int, received_ns: int) -> int:
         """The mapped time of the next message."""
+        if self.clock and not self.clock.keeps_pace:
+            self._report(StampFault.OFF_PACE, Span(received_ns, received_ns, 1))
+            return received_ns + self._offset_ns
         if self._is_missing(stamp_ns, received_ns):
             self._report(StampFault.UNSET, Span(received_ns, received_ns, 1))
             return received_ns - self._likely_latency_ns()

@@ -12,6 +12,8 @@ WINDOW_NS = SECOND
 _DRIFT_NS = 10 * MILLISECOND
 """An offset is corrected when it is wrong by more than this, and by this much in a window."""
 _FAR_OFF_NS = 500 * MILLISECOND
+_MOST_FAR_OFF, _REMEMBERED_WINDOWS = 2, 30
+"""A clock that is 250 ms off more often than this, in so many windows, runs at another pace."""
 
 TimeOrTimes = TypeVar("TimeOrTimes", int, Times)
 
@@ -22,6 +24,9 @@ class Clock:
     def __init__(self, offset_ns: int, now_ns: int = 0) -> None:
         self.successor: Clock | None = None
         """What this clock became when it was last set."""
+        self.keeps_pace = True
+        """False once it has proved to run too fast or too slowly for an offset to follow."""
+        self._far_off_windows: list[int] = []
         self._offset_ns = offset_ns
         self._window = now_ns // WINDOW_NS
         self._correction_ns = 0
@@ -49,6 +54,10 @@ class Clock:
         error_ns = 0 if self._least_error_ns == NEVER else self._least_error_ns
         self._offset_ns += self._correction_ns
         self._window, self._correction_ns, self._least_error_ns = window, 0, NEVER
+        if abs(error_ns) > _FAR_OFF_NS // 2:
+            recent = [each for each in self._far_off_windows if each > window - _REMEMBERED_WINDOWS]
+            self._far_off_windows = [*recent, window]
+            self.keeps_pace &= len(self._far_off_windows) <= _MOST_FAR_OFF
         if error_ns > _FAR_OFF_NS:  # the clock stood still, as a paused player's does
             self._offset_ns += error_ns
         elif error_ns < -_FAR_OFF_NS:  # the clock runs fast; time must not run backwards

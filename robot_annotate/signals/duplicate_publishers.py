@@ -21,22 +21,23 @@ _HALF_TURN, _FURTHEST = 3.2, 7.0
 """A longer leap is a joint that wraps; a position further out is not in SI units."""
 
 
-def rival_sources(store: SignalStore, begin_ns: int, end_ns: int) -> Iterator[Incident]:
-    """One incident for each topic that showed it in this receive time."""
+def duplicate_publishers(store: SignalStore, begin_ns: int, end_ns: int) -> Iterator[Incident]:
+    """One incident for each topic with a joint that leapt to and fro in [begin_ns, end_ns)."""
     for topic, joints in store.joints.items():
-        names, torn = tuple(joints.keys()), []
+        names = tuple(joints.keys())
+        leaping: list[str] = []
         for series, columns, places in joints.locate(names):
             stamps, _, values = series.received_between(begin_ns, end_ns)
             if len(stamps) > 4:
                 counts = _leaps(stamps, values[:, columns[:, 0]])
-                torn += [names[place] for place in places[counts > 1]]
-        if torn:
+                leaping += [names[place] for place in places[counts > 1]]
+        if leaping:
             yield Incident(
                 topic=topic,
                 kind="sources",
                 start_ns=begin_ns,
                 end_ns=end_ns,
-                detail=f"{', '.join(torn[:8])} leap between two positions, so two nodes seem to "
+                detail=f"{', '.join(leaping[:8])} leap between two positions, so two nodes seem to "
                 "publish them: stop one, such as joint_state_publisher",
                 received_ns=end_ns - 1,
             )
@@ -55,3 +56,6 @@ def _leaps(stamps: Times, positions: Floats) -> Times:
         leaps &= (sizes[:-1] < _HALF_TURN) & (np.abs(positions[1:-1]) < _FURTHEST)
     counts: Times = leaps.sum(axis=0)
     return counts
+
+
+rival_sources = duplicate_publishers

@@ -37,10 +37,10 @@ class FrameSync:
         self._others: list[str] = []
         self._arms: Mapping[str, ArmSource] = {}
         self._waiting = _NONE
-        """Rows: header stamp, instant and receive time."""
+        """The frames not yet built, in three rows: header stamp, instant and receive time."""
         self._heard_ns = -NEVER
         self.patience_ns = 0
-        """Frames that nobody is waiting for are cheaper built several at a time."""
+        """How long a frame may wait to be built with others, which costs less."""
 
     def configure(self, config: Config, arms: Mapping[str, ArmSource]) -> list[Frames]:
         """Follow a new effective config; return the frames of a reference that it replaces."""
@@ -60,15 +60,7 @@ class FrameSync:
         if not self._waiting.size or until_ns - self._waiting.item(2, 0) < self.patience_ns:
             return []
         _, times, received = self._waiting
-        passed = min(
-            (
-                min((series.last_stamp_ns for series in arm.series()), default=NEVER)
-                if arm.complete()
-                else -NEVER
-                for arm in self._arms.values()
-            ),
-            default=NEVER,
-        )
+        passed = min(map(_complete_until, self._arms.values()), default=NEVER)
         # A command holds until the next one, so every message up to the instant must be in.
         ready = (times <= min(passed, until_ns - 1)) & self._matcher.decided(self._others, times)
         ready |= received < until_ns - self._wait_ns
@@ -86,13 +78,13 @@ class FrameSync:
             return _NONE
         period = to_ns(1 / self._sync.rate)
         ticks = [
-            np.arange(-(-begin // period), -(-end // period)) * period
-            for begin, end in self._lively_spans(begin_ns, until_ns)
+            np.arange(_periods_until(begin, period), _periods_until(end, period)) * period
+            for begin, end in self._active_spans(begin_ns, until_ns)
         ]
         return np.array([np.concatenate(ticks)] * 3) if any(map(len, ticks)) else _NONE
 
-    def _lively_spans(self, begin_ns: int, until_ns: int) -> list[tuple[int, int]]:
-        """The parts of a step that are not deep in a silence."""
+    def _active_spans(self, begin_ns: int, until_ns: int) -> list[tuple[int, int]]:
+        """The parts of a step that are within `_LONGEST_SILENCE_NS` after some message."""
         arrivals, before_ns = self._store.arrivals, self._heard_ns
         self._heard_ns = max((int(times[-1]) for times in arrivals), default=before_ns)
         if until_ns - before_ns <= _LONGEST_SILENCE_NS:
@@ -121,3 +113,15 @@ class FrameSync:
             {name: arm.at(times, deadline, max_gap_ns) for name, arm in self._arms.items()},
         )
         return [frames]
+
+
+def _complete_until(arm: ArmSource) -> int:
+    """The time that all of an arm's signals have reached."""
+    if not arm.complete():
+        return -NEVER
+    return min((series.last_stamp_ns for series in arm.series()), default=NEVER)
+
+
+def _periods_until(time_ns: int, period_ns: int) -> int:
+    """The number of the first tick at or after a time."""
+    return (time_ns + period_ns - 1) // period_ns

@@ -14,36 +14,41 @@ from robot_annotate.core.time import MILLISECOND, SECOND
 
 CAN_FREEZE = (*topics.CAMERA_TYPES, *topics.LIDAR_TYPES, topics.WRENCH, topics.JOINT_STATE)
 _FROZEN_NS = SECOND - 50 * MILLISECOND
-_LOOK_NS = 200 * MILLISECOND
+_SAMPLE_EVERY_NS = 200 * MILLISECOND
 AFTER_STAMP = 12
+"""Where a message goes on after its header's stamp."""
 _BYTES_COMPARED = 16384
 _STOP_RAD = 0.06
-"""A joint that moved this far between two looks cannot have come to an exact halt by the next."""
+"""A joint that moved this far between two samples cannot have come to an exact halt by the next."""
 
 
 class Freeze:
-    """Looks at a few messages a second."""
+    """Watches one topic, by comparing five of its messages a second."""
 
     def __init__(self, message_type: str) -> None:
         self.frozen = False
         self._type = message_type
         self._is_video: bool | None = None
-        self._look = -1
+        self._interval = -1
         self._values = b""
         self._changes: list[tuple[int, bytes]] = []
+        """When the values last changed, up to three times, with the message if it is of joints."""
 
     def spans(self, batch: Batch) -> Iterator[tuple[int, int]]:
-        """Since when, and until when, the values have stayed the same and should not have."""
+        """The receive times between which the values stayed the same, though they should not."""
         if self._is_video is None:
             self._is_video = _is_video(batch)
         if self._is_video:  # the packets of a still scene may well be the same
             return
         times = batch.received_ns
-        while (row := int(times.searchsorted((self._look + 1) * _LOOK_NS))) < len(times):
+        while (row := int(times.searchsorted((self._interval + 1) * _SAMPLE_EVERY_NS))) < len(
+            times
+        ):
             time_ns, payload = times.item(row), batch.payloads[row]
-            self._look = time_ns // _LOOK_NS
-            every = len(payload) // _BYTES_COMPARED | 1
-            values = np.frombuffer(payload, np.uint8)[AFTER_STAMP::every].tobytes()
+            self._interval = time_ns // _SAMPLE_EVERY_NS
+            # An odd stride does not fall on the same byte of every pixel or number.
+            stride = (len(payload) // _BYTES_COMPARED) | 1
+            values = np.frombuffer(payload, np.uint8)[AFTER_STAMP::stride].tobytes()
             if values != self._values:
                 self._values, self.frozen = values, False
                 joints = bytes(payload) if self._type == topics.JOINT_STATE else b""
@@ -56,7 +61,7 @@ class Freeze:
                     self._changes = []
 
     def _may_rest(self, payload: Payload) -> bool:
-        """A dead band reads zero, and joints at rest may repeat; nothing else real does."""
+        """Whether a working sensor could repeat this: a wrench of zero, or joints at rest."""
         if self._type == topics.WRENCH:
             return not any(payload[-48:])
         if self._type != topics.JOINT_STATE:

@@ -18,7 +18,10 @@ from robot_annotate.signals.incidents import IncidentLog
 
 _SILENT_NS = 500 * MILLISECOND
 _SILENT_PERIODS = 2.5
+"""A topic is silent after the longer of these."""
+_UNKNOWN = -1
 _FRAMING_BYTES = 47
+"""What an MCAP file adds to each message."""
 
 
 class Counters(NamedTuple):
@@ -28,8 +31,9 @@ class Counters(NamedTuple):
     lost: int = 0
     overflow: int = 0
     counted: int = 0
+    """Messages whose sequence numbers showed whether any before them were lost."""
     uncounted: int = 0
-    """Messages whose sequence numbers did, and did not, show whether others were lost."""
+    """Messages for which that is unknown."""
 
 
 class _Stream:
@@ -41,7 +45,7 @@ class _Stream:
         self.freeze = Freeze(topic.type)
 
     @property
-    def patience_ns(self) -> int:
+    def silent_after_ns(self) -> int:
         return max(_SILENT_NS, round(_SILENT_PERIODS * (self.period_ns or SECOND)))
 
     def add(self, times: Times) -> list[tuple[int, int]]:
@@ -54,16 +58,16 @@ class _Stream:
             return []
         if not self.period_ns and len(gaps) > 2:
             self.period_ns = float(np.median(gaps))
-        silent = gaps > self.patience_ns
+        silent = gaps > self.silent_after_ns
         # One long gap is a stall; a stream with nothing but long gaps has become slower.
-        usual = gaps[~silent] if not silent.all() else np.minimum(gaps, 2 * self.patience_ns)
+        usual = gaps[~silent] if not silent.all() else np.minimum(gaps, 2 * self.silent_after_ns)
         weight = min(float(usual.sum()) / (2 * SECOND), 0.5) if self.period_ns else 1.0
         self.period_ns += (float(usual.mean()) - self.period_ns) * weight
         return [(int(edges[row]), int(edges[row + 1])) for row in np.flatnonzero(silent)]
 
 
 class HealthMonitor:
-    """Only the `required` topics are expected to keep coming."""
+    """Counts every topic's messages, and reports the `required` topics that stop or freeze."""
 
     def __init__(self) -> None:
         self.required: tuple[str, ...] = ()
@@ -87,9 +91,8 @@ class HealthMonitor:
             if name in self.required and not batch.topic.latched:
                 for begin, end in silences:
                     self._report(name, "gap", begin, end, "no messages arrived")
-                for begin, end in (
-                    stream.freeze.spans(batch) if batch.topic.type in CAN_FREEZE else ()
-                ):
+                frozen = stream.freeze.spans(batch) if batch.topic.type in CAN_FREEZE else ()
+                for begin, end in frozen:
                     self._report(name, "frozen", begin, end, "the same values under fresh stamps")
         for name in self.required:
             if (known := self._streams.get(name)) and known.last_ns and self._is_silent(known):
@@ -132,13 +135,14 @@ class HealthMonitor:
         }
 
     def report(self, since: Mapping[str, Counters] | None = None) -> list[StreamHealth]:
-        """Every topic, the required ones first."""
+        """The health of every topic, the required ones first, with counts from `since` on."""
         totals = self.counters()
         report = []
         for name in dict.fromkeys((*self.required, *sorted(totals))):
             now, then = totals.get(name, Counters()), (since or {}).get(name, Counters())
             messages, lost, overflow, _, uncounted = map(sub, now, then)
-            lost = lost if lost or (now.counted and not uncounted) else -1
+            if not lost and (uncounted or not now.counted):
+                lost = _UNKNOWN
             state = self._state(name)
             report.append(replace(state, messages=messages, lost=lost, overflow=overflow))
         return report
@@ -165,10 +169,9 @@ class HealthMonitor:
 
     def _is_silent(self, stream: _Stream) -> bool:
         waited_ns = self._now_ns - (stream.last_ns or 0)
-        once = stream.topic.latched and (
-            stream.topic.type not in CAN_FREEZE or not stream.period_ns
-        )
-        return waited_ns > stream.patience_ns and not once
+        is_periodic_sensor = stream.topic.type in CAN_FREEZE and stream.period_ns > 0
+        may_send_once = stream.topic.latched and not is_periodic_sensor
+        return waited_ns > stream.silent_after_ns and not may_send_once
 
     def _stream(self, topic: Topic) -> _Stream:
         if topic.name not in self._streams:

@@ -13,19 +13,19 @@ _QUIET_NS = SECOND
 
 
 class IncidentLog:
-    """An incident is given once as it begins, and again when it has been quiet for a second."""
+    """Gives an incident with no end when it begins, and whole a second after its last report."""
 
     def __init__(self) -> None:
         self._lasting: dict[tuple[str, str], Incident] = {}
 
     @property
     def lasting(self) -> list[Incident]:
-        """Those that are not over, with their totals so far."""
+        """The incidents that are not over, with their totals so far."""
         return list(self._lasting.values())
 
     def update(self, reports: Iterable[Incident], until_ns: int) -> list[Incident]:
         """Take reports of short intervals, in order; return the incidents that began or ended."""
-        news = []
+        changed = []
         for report in reports:
             key = report.topic, report.kind
             known = self._lasting.get(key)
@@ -38,10 +38,10 @@ class IncidentLog:
                 )
                 continue
             if known:
-                news.append(replace(known, received_ns=report.received_ns))
+                changed.append(replace(known, received_ns=report.received_ns))
             self._lasting[key] = new = replace(report, id="/".join((*key, str(report.start_ns))))
-            news.append(replace(new, end_ns=None))
+            changed.append(replace(new, end_ns=None))
         for key, known in list(self._lasting.items()):
             if until_ns - (known.end_ns or 0) > _QUIET_NS:
-                news.append(replace(self._lasting.pop(key), received_ns=until_ns - 1))
-        return news
+                changed.append(replace(self._lasting.pop(key), received_ns=until_ns - 1))
+        return changed

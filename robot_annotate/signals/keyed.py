@@ -16,17 +16,17 @@ _MOST_ROUTES = 1024
 
 
 class Slice(NamedTuple):
-    """Where some keys' values are."""
+    """The series and the columns that hold the values of some keys."""
 
     series: Series
     columns: Times
     """Shape (keys, width)."""
     places: Times
-    """Which of the keys asked for these are."""
+    """The position of each of these keys among those that were asked for."""
 
 
 class KeyedSeries(Generic[Key]):
-    """One series a key, each `width` columns wide.
+    """A series for each key, each `width` columns wide.
 
     Keys that have always arrived together share one array, so that a message costs one append.
     """

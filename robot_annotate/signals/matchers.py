@@ -31,7 +31,7 @@ MatcherFactory = Callable[[], PairMatcher]
 
 
 class NearestMatcher:
-    """The message nearest in time, within a tolerance."""
+    """Matches each frame with the message that is nearest in time, within a tolerance."""
 
     def __init__(self, store: SignalStore, tolerance_ns: int) -> None:
         self._store = store
@@ -77,7 +77,7 @@ def _nearest_of_unordered(known: Times, wanted: Times, last_rows: Times) -> Time
 
 
 class PolicyMatcher:
-    """Lets an outside synchroniser choose. Each stream has its own, so none holds up another."""
+    """Matches by a message_filters policy. Each stream has its own, so none holds up another."""
 
     def __init__(self, store: SignalStore, factory: MatcherFactory) -> None:
         self._store = store

@@ -31,7 +31,7 @@ _ON_REQUEST = frozenset(
 """These types may mean anything, so only the topics that the config names are decoded."""
 _MOST_LAYOUTS = 4096
 Keys = tuple[Any, ...]
-"""Joint names, or (parent, child) frames; empty for a signal that has no parts."""
+"""Joint names, or (parent, child) frames; empty for any other signal."""
 
 
 class _Part(NamedTuple):
@@ -61,7 +61,7 @@ class SignalStore:
         self.camera_kinds: dict[str, Kind] = {}
         """What each camera shows, by its first readable message."""
         self.series: dict[str, Series] = {}
-        """Wrenches and arrays; for cameras and LiDARs, the header stamp's sec and nanosec."""
+        """Wrenches and plain numbers. For a camera or LiDAR, its stamp's sec and nanosec."""
         self.joints: dict[str, KeyedSeries[str]] = {}
         """Position, velocity and effort by joint name."""
         self.transforms = TransformBuffer()
@@ -77,7 +77,7 @@ class SignalStore:
         self._offsets = offsets
         self._decoders: dict[str, BatchDecoder] = {}
         self._clocks = Clocks()
-        self._streams: dict[tuple[str, Keys, StreamKind], StreamClock] = {}
+        self._streams: dict[tuple[str, Keys], StreamClock] = {}
         self._layouts: set[Layout] = set()
         self._incidents: list[Incident] = []
 
@@ -176,7 +176,8 @@ class SignalStore:
                 parts += (
                     self._read_stamps(batch) if kind in _STAMP_ONLY else self._read(batch, groups)
                 )
-        self._append(self._on_one_clock(parts))
+        if parts:
+            self._append(self._on_one_clock(parts))
         for action, batches in reports.items():
             self._incidents += [
                 _undecodable(topic, np.array([received_ns]))
@@ -227,10 +228,11 @@ class SignalStore:
 
     def _clock_of(self, name: str, keys: Keys, kind: StreamKind = StreamKind.SIGNAL) -> StreamClock:
         # Publishers that share a topic may have clocks of their own. Their keys tell them apart.
-        if (name, keys, kind) not in self._streams:
+        stream = self._streams.get((name, keys))
+        if stream is None:
             stream = StreamClock(self._offset_of(name), kind, self._clocks, f"{name} {keys}")
-            self._streams[name, keys, kind] = stream
-        return self._streams[name, keys, kind]
+            self._streams[name, keys] = stream
+        return stream
 
     def _on_one_clock(self, parts: list[_Part]) -> list[_Part]:
         """The parts with the pipeline's time in place of their stamps, and one for each stream."""

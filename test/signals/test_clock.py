@@ -36,6 +36,13 @@ def test_a_player_that_was_paused_is_caught_up_with():
     assert (times == received)[stamps > 3 * SECOND].all()
 
 
+@pytest.mark.parametrize("pace", [0.02, 0.5, 3])
+def test_a_clock_that_runs_at_another_pace_gives_way_to_receive_time(pace):
+    true = beats(50, 10)
+    times = mapped(UPTIME + (true * pace).astype(np.int64), START + true)
+    assert (times == START + true)[true > 6 * SECOND].all()
+
+
 def test_messages_that_are_held_up_keep_their_stamps():
     stamps = START + beats(100, 5)
     received = np.where((stamps > START + SECOND) & (stamps < START + 3 * SECOND), 0, stamps)
