@@ -74,22 +74,12 @@ class McapFile(BagFile):
 
     def runs(self, wanted: Container[str]) -> Iterator[Run]:
         channels = {number for number, topic in self._topics.items() if topic.name in wanted}
-        with self.path.open("rb", buffering=0) as file:
-            mapped: mmap.mmap | None = None
-            for _, chunk in self._chunks_with(channels):
-                data: Payload
-                if chunk.size < _MAPPED_ABOVE or chunk.compression:
-                    data = stored_bytes(file.fileno(), chunk, self.index.size)
-                else:
-                    if mapped is None:
-                        mapped = mmap.mmap(file.fileno(), self.index.size, prot=mmap.PROT_READ)
-                    data = _mapped_records(mapped, chunk)
-                contents = self._checked(file.fileno(), chunk, data)
-                floor_ns = chunk.start_ns
-                if (times := self._new_times.get(chunk.offset)) is not None:
-                    floor_ns = times.min().item()
-                    contents.heads["log_time"] = np.resize(times, len(contents.heads))
-                yield floor_ns, self._batches(contents, channels)
+        for _, chunk, contents in self._read_all(chunk for _, chunk in self._chunks_with(channels)):
+            floor_ns = chunk.start_ns
+            if (times := self._new_times.get(chunk.offset)) is not None:
+                floor_ns = times.min().item()
+                contents.heads["log_time"] = np.resize(times, len(contents.heads))
+            yield floor_ns, self._batches(contents, channels)
 
     def written_times(self) -> tuple[Times, Times]:
         tables = [np.empty((0, 2), np.int64), *self._written().values()]
@@ -133,13 +123,10 @@ class McapFile(BagFile):
 
     def verify(self) -> None:
         """Read every chunk and message index, so that `damage` is complete."""
-        with self.path.open("rb", buffering=0) as file:
-            fd = file.fileno()
-            for chunk in self.index.chunks:
-                contents = self._checked(fd, chunk, stored_bytes(fd, chunk, self.index.size))
-                if self._sound[chunk.offset] and not self._index_agrees(fd, chunk, contents):
-                    self._sound[chunk.offset] = False
-                    self.report("index", "an index is damaged, but every message is there")
+        for fd, chunk, contents in self._read_all(self.index.chunks):
+            if self._sound[chunk.offset] and not self._index_agrees(fd, chunk, contents):
+                self._sound[chunk.offset] = False
+                self.report("index", "an index is damaged, but every message is there")
 
     def last(self, topic: str) -> list[Batch]:
         """The messages of a topic that are in its last chunk."""
@@ -292,6 +279,21 @@ class McapFile(BagFile):
         with self.path.open("rb", buffering=0) as file:
             data = stored_bytes(file.fileno(), chunk, self.index.size)
             return self._trusted(file.fileno(), chunk, data)[0].heads["log_time"]
+
+    def _read_all(self, chunks: Iterable[Chunk]) -> Iterator[tuple[int, Chunk, _Contents]]:
+        """Each chunk with its checked contents, and the descriptor of the open file."""
+        with self.path.open("rb", buffering=0) as file:
+            fd = file.fileno()
+            mapped: mmap.mmap | None = None
+            for chunk in chunks:
+                data: Payload
+                if chunk.size < _MAPPED_ABOVE or chunk.compression:
+                    data = stored_bytes(fd, chunk, self.index.size)
+                else:
+                    if mapped is None:
+                        mapped = mmap.mmap(fd, self.index.size, prot=mmap.PROT_READ)
+                    data = _mapped_records(mapped, chunk)
+                yield fd, chunk, self._checked(fd, chunk, data)
 
     def _read_numbered(self, number: int) -> _Contents:
         return self._read_alone(self.index.chunks[number])

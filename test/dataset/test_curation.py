@@ -9,10 +9,11 @@ import pytest
 
 import faults
 import robot_annotate
-from robot_annotate import AnnotateError, check_episode, find_episodes, open_episode
+from robot_annotate import AnnotateError, Event, check_episode, find_episodes, open_episode
 from robot_annotate.dataset.agreement import Agreement
 from robot_annotate.dataset.index import NAME
 from robot_annotate.dataset.jobs import Workers
+from robot_annotate.episode.journal import added
 from support import SAMPLE, cli, json_lines
 
 
@@ -66,6 +67,8 @@ def test_filters(episodes, filters, wanted):
     paths = find_episodes(episodes)
     faults.say(paths[1], "set", label="operator", text="Ada")
     faults.say(paths[1], "review", label="accepted")
+    doubtful = Event(type="slip", stamp_ns=1, decided_ns=1, confidence=0.01, id="doubtful")
+    open_episode(paths[1]).edit("reviewer", [added(doubtful)])
     found = [row["episode"] for row in json_lines("find", episodes, *filters.split())]
     assert found == [paths[place].name for place in wanted]
 
