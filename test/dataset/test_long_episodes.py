@@ -43,7 +43,7 @@ def test_an_export_in_small_parts_is_the_same(sample_episodes, tmp_path, monkeyp
     dataset = sample_episodes[0].parent
     export(dataset, tmp_path / "whole", read.__name__)
     for name, size in {
-        "signals._BLOCK_NS": 3 * SECOND,
+        "episode_signals._BLOCK_NS": 3 * SECOND,
         "scene._WINDOW_NS": 2 * SECOND,
         "scene._IMAGES_AT_ONCE": 7,
         "export.openlabel._FRAMES_AT_ONCE": 11,
