@@ -27,6 +27,8 @@ from robot_annotate.signals.arm_signals import ArmSignals
 _SAMPLE_NS = 5 * MILLISECOND
 _SEALED, _LEAKING = 0.4, 0.25
 """Shares of a full vacuum. Between them the state stays, so that noise changes nothing."""
+_PUMPING = 0.05
+"""A pump that draws in free air still gives this much vacuum, which shows an attempt."""
 _COMMAND_STEP = 0.2
 """A command has switched once it has gone back by this share of its range."""
 
@@ -40,6 +42,9 @@ class _Switch(Struct):
     """The command at the newest stop."""
     sealed: bool | None = None
     """None until the vacuum sensor has reported."""
+    ambient: float = 0.0
+    """The sensor's reading with the pump off."""
+    pumping: bool = False
     unsealed_ns: int = 0
     sealed_ns: int = 0
     """When the sensor was last at either end of its range: a change is dated from there."""
@@ -87,7 +92,7 @@ class Switched(Effector):
     def unobservable(self, seen: Set[str]) -> dict[str, str]:
         if "gripper_command" not in seen:
             if seen & {"vacuum", "wrench"}:
-                return {"grasp_miss": "with no command, an attempt that fails leaves no trace"}
+                return {"grasp_miss": "with no command, an attempt that fails may leave no trace"}
             return dict.fromkeys(HOLDING_EVENTS, "no signal of the end effector has arrived")
         if seen & {"vacuum", "wrench"}:
             return {}
@@ -118,11 +123,12 @@ class Switched(Effector):
         switch, now_ns = self._switch, self._stamp_ns
         if switch.sealed is None:
             switch.sealed, switch.sealed_ns, switch.unsealed_ns = vacuum > _SEALED, now_ns, now_ns
+            switch.ambient = 0.0 if switch.sealed else vacuum
             if switch.sealed:
                 self._end_stop(Ending.OPENED, now_ns)
                 self._begin_stop(None, now_ns, shut=-1.0, pushing=1.0)
         elif not switch.sealed and vacuum > _SEALED:
-            switch.sealed = True
+            switch.sealed = switch.pumping = True
             if switch.stop and switch.stop.ending is None and not switch.stop.collapsed:
                 # The pump was only started ahead of time, as fingers are narrowed to aim.
                 switch.stop = replace(switch.stop, shut=-1.0)
@@ -135,10 +141,23 @@ class Switched(Effector):
                 self._begin_stop(switch.sealed_ns, now_ns, shut=1.0, pushing=-1.0, collapsed=1.0)
             else:
                 self._end_stop(Ending.LET_GO if switch.on is None else Ending.OPENED, now_ns)
+        elif switch.on is None and not switch.sealed:
+            self._follow_pump(vacuum)
         if vacuum < _LEAKING:
             switch.unsealed_ns = now_ns
         elif vacuum > _SEALED:
             switch.sealed_ns = now_ns
+
+    def _follow_pump(self, vacuum: float) -> None:
+        """With no command, tell from a slight vacuum that the pump is on."""
+        switch, now_ns = self._switch, self._stamp_ns
+        if vacuum < switch.ambient + _PUMPING / 2:
+            switch.ambient += (vacuum - switch.ambient) * 0.01
+            switch.pumping = False
+            self._end_stop(Ending.OPENED, now_ns)
+        elif vacuum > switch.ambient + _PUMPING and not switch.pumping:
+            switch.pumping = True
+            self._begin_stop(now_ns, now_ns, shut=1.0, pushing=-1.0)
 
     def _begin_stop(
         self,
