@@ -46,8 +46,10 @@ class Stop(Struct, frozen=True, kw_only=True):
     received_ns: int
     """The stamp and receive time of the newest sample behind this report."""
     opening: float = 0.0
+    narrow: Support = 0.0
+    """That it has closed so far that nothing thick is in it."""
     shut: Support = 0.0
-    """That it has closed completely, so that nothing thick is in it."""
+    """That it has closed completely. This counts only as far as it is narrow."""
     pushing: Support = 0.0
     """That something keeps it from where it was told to be."""
     collapsed: Support = 0.0

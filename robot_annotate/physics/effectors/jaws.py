@@ -90,6 +90,7 @@ class Jaws(Effector):
         self._thinner = Thinner(SAMPLE_NS)
         self._command = math.nan
         self._goal = math.nan
+        self._stopped_ns = 0
         self._suspect: tuple[int, float, float] | None = None
         self._stamp_ns = self._received_ns = self._moved_ns = self._reported_ns = 0
         self._parameters = HoldingParameters()
@@ -114,7 +115,7 @@ class Jaws(Effector):
 
     def revise(self, stops: Sequence[Stop], config: ArmConfig) -> list[Stop]:
         if self._fingers.echoes_command:
-            return [replace(stop, shut=0.0, pushing=0.0) for stop in stops]
+            return [replace(stop, narrow=0.0, pushing=0.0) for stop in stops]
         return [replace(stop, shut=self._shut(stop.opening)) for stop in stops]
 
     def state(self) -> Any:
@@ -231,9 +232,15 @@ class Jaws(Effector):
         """Follow fingers that are not open, and say whether they have just opened."""
         fingers, parameters = self._fingers, self._parameters
         fingers.turning_point = min(fingers.turning_point, opening)
-        if opening <= fingers.turning_point + least_motion:
+        wide_open = opening > max(1 - least_motion, fingers.touch_opening + least_motion)
+        if opening <= fingers.turning_point + least_motion and not (wide_open and fingers.pushed_s):
             creep = parameters.creep_rate * elapsed_s
             fingers.turning_point = min(fingers.turning_point + creep, opening)
+            return False
+        just_stopped = self._stamp_ns - self._stopped_ns < 2 * _REST_NS
+        rebound = max(fingers.stopped_at, 0.0) + 2 * least_motion
+        if just_stopped and opening < rebound:  # a hand or a spring bounces as it stops
+            fingers.turning_point = opening
             return False
         easing = self._follower.is_easing(opening, parameters.command_tolerance)
         if easing is False and opening < fingers.touch_opening + _MOST_PUSHED_OPEN:
@@ -295,7 +302,7 @@ class Jaws(Effector):
             touch_ns = max(touch_ns, before.touch_ns + MILLISECOND)
             self._end_stop(Ending.CLOSED_FURTHER, fingers.closing_ns)
         fingers.touch_opening, fingers.pushed_s, fingers.eased_s = touch_opening, 0.0, 0.0
-        fingers.stopped_at = fingers.opening
+        fingers.stopped_at, self._stopped_ns = fingers.opening, self._stamp_ns
         self._effort.learn_stroke(fingers.closing_ns, touch_ns)
         fingers.stop = Stop(
             number=before.number + 1 if before else 0,
@@ -322,7 +329,8 @@ class Jaws(Effector):
         speed = 0.0 if at_rest else path.speed()
         pushing = self._pushing(opening, speed, at_rest)
         travel = speed * path.window_ns / SECOND
-        sunk = fingers.stopped_at - opening
+        met = fingers.stopped_at < self._parameters.closed_tolerance
+        sunk = 0.0 if met else fingers.stopped_at - opening
         moving_on = travel > least_motion and speed > 1.3 * _STALLED * fingers.cruise
         if moving_on and sunk > least_motion / 2:
             self._begin_closing(min(opening + travel, fingers.stopped_at), least_motion)
@@ -362,10 +370,11 @@ class Jaws(Effector):
         # An operator eases off before letting go, so a push counts for more than its absence.
         pushed, eased = fingers.pushed_s, fingers.eased_s / 3
         pushing = (pushed - eased) / max(pushed + eased, _CONVINCING_S / (1 if pushed else 3))
-        shut = self._shut(opening)
+        tolerance = self._parameters.closed_tolerance
+        narrow, shut = support(opening, no=5 * tolerance, yes=3 * tolerance), self._shut(opening)
         if fingers.echoes_command:
-            shut = pushing = 0.0
-        elif opening < self._parameters.closed_tolerance / 2:
+            narrow = pushing = 0.0
+        elif opening < tolerance / 2:
             pushing = 0.0  # closed fingers push on each other
         measured = (opening, round(shut, 2), round(pushing, 1))
         self._reported_ns = self._stamp_ns
@@ -376,6 +385,7 @@ class Jaws(Effector):
             stamp_ns=self._stamp_ns,
             received_ns=self._received_ns,
             opening=opening,
+            narrow=narrow,
             shut=measured[1],
             pushing=measured[2],
             evidence=self._evidence(opening),

@@ -131,7 +131,7 @@ class Switched(Effector):
             switch.sealed = switch.pumping = True
             if switch.stop and switch.stop.ending is None and not switch.stop.collapsed:
                 # The pump was only started ahead of time, as fingers are narrowed to aim.
-                switch.stop = replace(switch.stop, shut=-1.0)
+                switch.stop = replace(switch.stop, narrow=-1.0)
             self._end_stop(Ending.CLOSED_FURTHER, switch.unsealed_ns)
             self._begin_stop(switch.unsealed_ns, switch.unsealed_ns, shut=-1.0, pushing=1.0)
         elif switch.sealed and vacuum < _LEAKING:
@@ -174,6 +174,7 @@ class Switched(Effector):
             touch_ns=touch_ns,
             stamp_ns=self._stamp_ns,
             received_ns=self._received_ns,
+            narrow=shut,
             shut=shut,
             pushing=pushing,
             collapsed=collapsed,

@@ -21,7 +21,7 @@ _ONE_SLIDE_NS = 600 * MILLISECOND
 """Signs of sliding that are closer together than this are one slip."""
 _SLIDE_OUT_NS = 140 * MILLISECOND
 """About how long an object takes to slide off a pad."""
-_SLIDE_BEFORE_DROP = 0.7
+SLIDE_BEFORE_DROP = 0.7
 """The probability that a dropped object first slid, where no sensor felt it."""
 
 
@@ -158,7 +158,7 @@ def _felt_slips(
 
 def _slip_before(drop: Finding, grasp: Finding, felt: Sequence[Finding]) -> list[Finding]:
     """Nothing leaves closed fingers without sliding first, whether or not that was felt."""
-    probability = drop.probability * _SLIDE_BEFORE_DROP
+    probability = drop.probability * SLIDE_BEFORE_DROP
     if probability <= 0.5 or (felt and drop.stamp_ns - felt[-1].stamp_ns <= _ONE_SLIDE_NS):
         return []
     stamp_ns = max(drop.stamp_ns - _SLIDE_OUT_NS, grasp.stamp_ns)

@@ -49,6 +49,7 @@ HOLDING = [*TAKING_HOLD, State.YIELD]
 class Observation(NamedTuple):
     """What is known of one stop."""
 
+    narrow: Support
     shut: Support
     pushing: Support
     collapsed: Support
@@ -63,7 +64,7 @@ class Observation(NamedTuple):
     lifted: Support
     """That the tool's next move was upwards."""
     carried: Support
-    """That the tool went somewhere else before the stop ended."""
+    """That the tool went somewhere else, or away and back, before the stop ended."""
     placed: Support
     """That the tool was nearly still as the effector opened."""
     weighed: Support
@@ -73,19 +74,20 @@ class Observation(NamedTuple):
     retried: Support
     """That the effector opened, and closed again near the same place."""
     ending: Ending | None
-    unfinished: bool = False
-    """Whether the take ended first."""
+    outlasted: float | None = None
+    """If the take ended first: 0 if it did so at once, rising to 1 if it went on for a while."""
 
 
 # fmt: off
 _LIKELIHOODS = np.array([
     # AIM   GRASP  PINCH  YIELD  LOST   MISS   PARK
-    [0.005, 0.01,  0.98,  0.05,  0.85,  0.995, 0.98],  # shut
+    [0.03,  0.12,  0.99,  0.25,  0.88,  0.995, 0.98],  # narrow
+    [0.15,  0.03,  0.60,  0.15,  0.95,  0.90,  0.85],  # shut
     [0.02,  0.97,  0.30,  0.97,  0.03,  0.03,  0.03],  # pushing
     [0.40,  0.50,  0.90,  0.12,  0.97,  0.90,  0.90],  # collapsed
     [0.55,  0.92,  0.92,  0.50,  0.25,  0.95,  0.40],  # calm
     [0.03,  0.20,  0.20,  0.20,  0.20,  0.20,  0.03],  # touching
-    [0.70,  0.93,  0.98,  0.70,  0.98,  0.90,  0.98],  # steady
+    [0.70,  0.93,  0.98,  0.70,  0.98,  0.97,  0.75],  # steady
     [0.30,  0.80,  0.90,  0.55,  0.75,  0.40,  0.80],  # lasting
     [0.12,  0.85,  0.80,  0.50,  0.50,  0.70,  0.40],  # lifted
     [0.30,  0.80,  0.90,  0.60,  0.60,  0.10,  0.70],  # carried
@@ -97,17 +99,21 @@ _LIKELIHOODS = np.array([
 """The probability that each observation is true, in each state."""
 
 _ENDINGS = {
-    Ending.CLOSED_FURTHER: [0.70, 0.22, 0.03, 0.35, 0.10, 0.03, 0.03],
-    Ending.OPENED:         [0.20, 0.68, 0.92, 0.57, 0.50, 0.75, 0.37],
-    None:                  [0.10, 0.10, 0.05, 0.08, 0.40, 0.22, 0.60],
+    Ending.CLOSED_FURTHER: [0.70, 0.22, 0.08, 0.35, 0.10, 0.00, 0.05],
+    Ending.OPENED:         [0.20, 0.68, 0.89, 0.57, 0.50, 0.85, 0.45],
+    None:                  [0.10, 0.10, 0.03, 0.08, 0.40, 0.15, 0.50],
 }
 """How a stop ends, in each state. None stands for the end of the take."""
+
+_CUT_SHORT = [0.10, 0.004, 0.002, 0.02, 0.10, 0.02, 0.30]
+"""That the take ends just after the stop begins. Nobody ends one in the act of grasping."""
 
 _FIRST =         [0.38, 0.42, 0.06, 0.0,  0.0,  0.09, 0.05]
 _AFTER_RELEASE = [0.38, 0.33, 0.05, 0.0,  0.0,  0.04, 0.20]
 _AFTER_PINCH =   [0.35, 0.15, 0.25, 0.0,  0.0,  0.05, 0.20]
 _ALREADY_THERE = [0.60, 0.03, 0.005, 0.0, 0.0,  0.0,  0.365]
 _WHILE_HOLDING = [0.0,  0.0,  0.0,  0.65, 0.35, 0.0,  0.0]
+_WHILE_PINCHED = [0.0, 0.0,  0.90, 0.05, 0.05, 0.0,  0.0]
 _WHILE_LOST =    [0.0,  0.02, 0.0,  0.0,  0.98, 0.0,  0.0]
 _WHILE_SHUT =    [0.0,  0.02, 0.0,  0.0,  0.0,  0.0,  0.98]
 # fmt: on
@@ -116,7 +122,15 @@ _TRANSITIONS = {
         [_FIRST, _AFTER_RELEASE, _AFTER_PINCH, _AFTER_RELEASE, _FIRST, _FIRST, _FIRST]
     ),
     Ending.CLOSED_FURTHER: np.array(
-        [_FIRST, *[_WHILE_HOLDING] * 3, _WHILE_LOST, _WHILE_SHUT, _WHILE_SHUT]
+        [
+            _FIRST,
+            _WHILE_HOLDING,
+            _WHILE_PINCHED,
+            _WHILE_HOLDING,
+            _WHILE_LOST,
+            _WHILE_SHUT,
+            _WHILE_SHUT,
+        ]
     ),
 }
 """The next state from each state, by how the stop ended."""
@@ -155,8 +169,10 @@ def _likelihood(observation: Observation) -> Floats:
     likelihood: Floats = np.exp(
         np.maximum(supports, 0) @ _LOG_YES + np.maximum(-supports, 0) @ _LOG_NO
     )
-    if observation.ending or observation.unfinished:
+    if observation.ending:
         likelihood *= _ENDINGS[_kind_of(observation.ending)]
+    elif (share := observation.outlasted) is not None:
+        likelihood *= np.power(_ENDINGS[None], share) * np.power(_CUT_SHORT, 1 - share)
     return likelihood
 
 

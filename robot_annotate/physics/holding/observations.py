@@ -37,13 +37,15 @@ class Journey(Struct):
     has_pose: bool = False
     departure: list[float] = field(default_factory=list)
     """The direction in which it first left `origin`."""
+    farthest: list[float] = field(default_factory=list)
+    """The furthest from `origin` that it has been."""
     placed: Support = 0.0
 
     def begin(self, stop: Stop, motions: Sequence[Motion], parameters: HoldingParameters) -> None:
         """Start from the motion at the touch, and catch up with those since."""
         first = _index_at(motions, stop.touch_ns)
         self.calm = _calmness(motions, first, parameters)
-        self.origin = list(motions[first].position)
+        self.origin = self.farthest = list(motions[first].position)
         self.has_pose = motions[first].rise is not None
         for motion in motions[first:]:
             self.follow(motion, parameters)
@@ -54,6 +56,8 @@ class Journey(Struct):
             return
         self.place = list(motion.position)
         distance = math.dist(self.place, self.origin)
+        if distance > math.dist(self.farthest, self.origin):
+            self.farthest = self.place
         if self.has_pose and not self.departure and distance > parameters.carry_distance / 8:
             self.departure = [part / distance for part in towards(self.origin, self.place)]
 
@@ -63,6 +67,14 @@ class Journey(Struct):
         self.follow(motions[last], parameters)
         if stop.ending is not Ending.CLOSED_FURTHER:
             self.placed = _calmness(motions, last, parameters)
+
+    def carried_by(self, up: Vector) -> float | None:
+        """How far the tool has gone across, or come back from its furthest; None if unknown.
+
+        Backing off after a miss is neither.
+        """
+        across = self.distance_to(self.origin, up)
+        return None if across is None else max(across, math.dist(self.farthest, self.place))
 
     def distance_to(self, position: Vector, up: Vector) -> float | None:
         """From `place` to a position, leaving out height; None if either is unknown."""
@@ -120,20 +132,21 @@ def observe(
         following = visits[index + 1] if index + 1 < len(visits) else None
         seconds = (min(visit.until_ns, now_ns) - stop.touch_ns) / SECOND
         pause_s, carry_m = parameters.longest_pause, parameters.carry_distance
-        distance = journey.distance_to(journey.origin, touch.up)
+        distance = journey.carried_by(touch.up)
         so_far = [
             support(seconds, no=_HITCH_S / 3, yes=_HITCH_S),
             support(seconds, no=pause_s / 2, yes=pause_s * 1.5),
             0.0 if distance is None else support(distance, no=carry_m / 4, yes=carry_m * 1.25),
         ]
         yielded = stop.ending is Ending.CLOSED_FURTHER and stop.pushing > 0
-        if yielded or (stop.ending is None and not take_ended):
+        if yielded or stop.ending is None:
             # What has not happened yet may still happen, in this stop or in the next of its hold.
             so_far = [max(value, 0.0) for value in so_far]
         steady, lasting, carried = (round(value, 1) for value in so_far)
         observations.append(
             Observation(
-                shut=stop.shut,
+                narrow=stop.narrow,
+                shut=stop.shut * max(stop.narrow, 0.0),
                 pushing=stop.pushing,
                 collapsed=stop.collapsed,
                 calm=journey.calm if stop.closing_ns else 0.0,
@@ -147,7 +160,7 @@ def observe(
                 pressed=_pressed(visit, touch),
                 retried=_retried(visit, following, touch.up, parameters),
                 ending=stop.ending,
-                unfinished=take_ended and stop.ending is None,
+                outlasted=min(seconds / pause_s, 1.0) if take_ended and not stop.ending else None,
             )
         )
     return observations

@@ -19,7 +19,12 @@ from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
 from robot_annotate.physics.effectors.effector import Effector, Ending, Stop
 from robot_annotate.physics.evidence import Grip, LoadChange
 from robot_annotate.physics.holding import model
-from robot_annotate.physics.holding.events import Finding, findings, weight_findings
+from robot_annotate.physics.holding.events import (
+    SLIDE_BEFORE_DROP,
+    Finding,
+    findings,
+    weight_findings,
+)
 from robot_annotate.physics.holding.model import Observation, State
 from robot_annotate.physics.holding.observations import BY_STAMP, Touch, Visit, observe
 from robot_annotate.physics.motion import UP, Motion, Vector
@@ -194,7 +199,9 @@ class HoldingTracker:
                 p.type == "slip" and abs(p.stamp_ns - finding.stamp_ns) < _SAME_SLIP_NS
                 for p in same
             )
-            return not repeated and "grasp" in types and not types & {"release", "drop"}
+            # A slip that is only inferred waits for its drop, which is a little more probable.
+            sure = finding.probability >= parameters.publish_probability * SLIDE_BEFORE_DROP
+            return sure and not repeated and not types & {"release", "drop"}
         if finding.type in types or types & {"release", "drop"}:
             return False
         if finding.type == "grasp_stable":
