@@ -24,7 +24,7 @@ from robot_annotate.physics.settle import settle, with_id
 from robot_annotate.robot.config_mistakes import name_mistakes
 from robot_annotate.robot.discovery import Robot
 from robot_annotate.signals.arm_source import ArmSource
-from robot_annotate.signals.duplicate_publishers import rival_sources
+from robot_annotate.signals.duplicate_publishers import duplicate_publishers
 from robot_annotate.signals.frames import FrameSync
 from robot_annotate.signals.matchers import MatcherFactory
 from robot_annotate.signals.robot_monitor import RobotMonitor
@@ -114,7 +114,7 @@ class Pipeline:
                 if piece.until_ns in reviews and self.monitor.review(piece.until_ns):
                     self._configure(piece.until_ns, out)
         if step.until_ns > self._reviewed_ns + SECOND // 2:
-            out.incidents += rival_sources(self.store, self._reviewed_ns, step.until_ns)
+            out.incidents += duplicate_publishers(self.store, self._reviewed_ns, step.until_ns)
             self._reviewed_ns = step.until_ns
             self.store.forget(step.until_ns - _HISTORY_NS)
         if len(out.events) > 1:

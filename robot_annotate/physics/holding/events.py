@@ -21,6 +21,8 @@ _ONE_SLIDE_NS = 600 * MILLISECOND
 """Signs of sliding that are closer together than this are one slip."""
 _SLIDE_OUT_NS = 140 * MILLISECOND
 """About how long an object takes to slide off a pad."""
+_LOST_IN_MOTION = 0.9
+"""The probability that a hold which ends with the tool at speed was not meant to."""
 SLIDE_BEFORE_DROP = 0.7
 """The probability that a dropped object first slid, where no sensor felt it."""
 
@@ -134,7 +136,7 @@ def _ending(
         probability = grasp.probability * lost.probability
         return grasp._replace(type="drop", stamp_ns=lost.stamp_ns, probability=probability)
     if last.stop.ending is Ending.LET_GO and last.journey.placed < 0:
-        return grasp._replace(type="drop", stamp_ns=last.until_ns, probability=held * 0.8)
+        return grasp._replace(type="drop", stamp_ns=last.until_ns, probability=held * _LOST_IN_MOTION)
     if last.stop.ending in (Ending.OPENED, Ending.LET_GO):
         return grasp._replace(type="release", stamp_ns=last.until_ns, probability=held)
     return None

@@ -36,7 +36,7 @@ _ATTENTION_NS = 3 * SECOND
 _RECENT_MOTIONS = 200
 _MOST_UNDECIDED = 24
 """The live pass looks back over at most this many stops."""
-_SAME_SLIP_NS = 400 * MILLISECOND
+_SAME_EVENT_NS = 400 * MILLISECOND
 
 Input = Stop | Motion | LoadChange | Event
 
@@ -170,9 +170,10 @@ class HoldingTracker:
             tick_ns, now_ns = self._tick_ns, self._tick_ns - self._latency_ns
             for finding in self._findings(now_ns, config):
                 if self._is_due(finding, config.holding):
+                    if not self._repeats(finding):
+                        events.append(_event(finding, self._newest_ns, tick_ns))
                     self._memory.published.append(finding._replace(evidence={}))
                     del self._memory.published[:-_MOST_UNDECIDED]
-                    events.append(_event(finding, self._newest_ns, tick_ns))
             waiting = tick_ns < self._news_ns + _ATTENTION_NS
             self._tick_ns = tick_ns + 4 * _TICK_NS if waiting else NEVER
         return events
@@ -188,20 +189,23 @@ class HoldingTracker:
             self._posteriors = model.posteriors(np.array(memory.prior), observations)
         return findings(memory.visits, self._posteriors, touch, now_ns)
 
+    def _repeats(self, finding: Finding) -> bool:
+        """Whether it was published already, though dated a little differently."""
+        return any(
+            p.type == finding.type and abs(p.stamp_ns - finding.stamp_ns) < _SAME_EVENT_NS
+            for p in self._memory.published
+        )
+
     def _is_due(self, finding: Finding, parameters: HoldingParameters) -> bool:
-        """Whether a finding is probable enough, and neither repeats nor contradicts one made."""
+        """Whether a finding is probable enough, and its hold has not ended or had it before."""
         first = self._memory.visits[0].stop.number if self._memory.visits else 0
         published = [p for p in self._memory.published if p.stop >= first]
         same = [p for p in published if p.stop == finding.stop]
         types = {p.type for p in same}
         if finding.type == "slip":
-            repeated = any(
-                p.type == "slip" and abs(p.stamp_ns - finding.stamp_ns) < _SAME_SLIP_NS
-                for p in same
-            )
             # A slip that is only inferred waits for its drop, which is a little more probable.
             sure = finding.probability >= parameters.publish_probability * SLIDE_BEFORE_DROP
-            return sure and not repeated and not types & {"release", "drop"}
+            return sure and not self._repeats(finding) and not types & {"release", "drop"}
         if finding.type in types or types & {"release", "drop"}:
             return False
         if finding.type == "grasp_stable":
