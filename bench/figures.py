@@ -7,8 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from robot_annotate.bags.bag import Bag
-from robot_annotate.physics import arm
 from robot_annotate.physics.detector import Detector, Step
+from robot_annotate.physics.plugins import Plugins
 from robot_annotate.pipeline import Pipeline
 from robot_annotate.robot.profiles import load_config
 from sim.episode import Options, write_episode
@@ -32,8 +32,11 @@ class Witness(Detector):
 
 def draw(axes: plt.Axes, folder: Path) -> None:
     STEPS.clear()
-    bag, pipeline = Bag(folder / "bag"), Pipeline(load_config(folder / "config.yaml"))
-    events = [event for step in bag.steps() for event in pipeline.step(step).events]
+    bag = Bag(folder / "bag")
+    pipeline = Pipeline(load_config(folder / "config.yaml"), plugins=Plugins({"witness": Witness}))
+    for step in bag.steps():
+        pipeline.step(step)
+    events = pipeline.hindsight(bag.start_ns, bag.end_ns)().events
 
     def joined(runs: list) -> tuple[np.ndarray, np.ndarray]:
         stamps, _, values = map(
@@ -62,7 +65,6 @@ def draw(axes: plt.Axes, folder: Path) -> None:
 
 
 def main() -> None:
-    arm.BUILT_IN["witness"] = Witness
     figure, grid = plt.subplots(3, 2, figsize=(12, 8), layout="constrained")
     for axes, (scenario, title) in zip(grid.flat, PANELS.items(), strict=True):
         with tempfile.TemporaryDirectory() as name:

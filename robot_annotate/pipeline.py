@@ -19,7 +19,7 @@ from robot_annotate.core.problems import Problem
 from robot_annotate.core.status import Incident
 from robot_annotate.core.time import SECOND
 from robot_annotate.physics.arm import ArmPhysics
-from robot_annotate.physics.plugins import load_plugins
+from robot_annotate.physics.plugins import Plugins, load_plugins
 from robot_annotate.physics.settle import settle, with_id
 from robot_annotate.robot.config_mistakes import name_mistakes
 from robot_annotate.robot.discovery import Robot
@@ -55,10 +55,11 @@ class Pipeline:
         config: Config,
         policy: MatcherFactory | None = None,
         resume: Mapping[str, ArmModel] | None = None,
+        plugins: Plugins | None = None,
     ) -> None:
         self._config = config
         self._resume = resume or {}
-        self._plugins = load_plugins(config)
+        self._plugins = plugins or load_plugins(config)
         self.store = SignalStore(config.sync.offsets)
         self.monitor = RobotMonitor(config, self.store)
         self.sources: dict[str, ArmSource] = {}

@@ -233,13 +233,15 @@ class Jaws(Effector):
         fingers, parameters = self._fingers, self._parameters
         fingers.turning_point = min(fingers.turning_point, opening)
         wide_open = opening > max(1 - least_motion, fingers.touch_opening + least_motion)
-        if opening <= fingers.turning_point + least_motion and not (wide_open and fingers.pushed_s):
+        if opening <= fingers.turning_point + least_motion and not wide_open:
             creep = parameters.creep_rate * elapsed_s
             fingers.turning_point = min(fingers.turning_point + creep, opening)
             return False
         just_stopped = self._stamp_ns - self._stopped_ns < 2 * _REST_NS
         rebound = max(fingers.stopped_at, 0.0) + 2 * least_motion
-        if just_stopped and opening < rebound:  # a hand or a spring bounces as it stops
+        if (
+            just_stopped and opening < rebound and not wide_open
+        ):  # a hand or a spring bounces as it stops
             fingers.turning_point = opening
             return False
         easing = self._follower.is_easing(opening, parameters.command_tolerance)

@@ -136,7 +136,9 @@ def _ending(
         probability = grasp.probability * lost.probability
         return grasp._replace(type="drop", stamp_ns=lost.stamp_ns, probability=probability)
     if last.stop.ending is Ending.LET_GO and last.journey.placed < 0:
-        return grasp._replace(type="drop", stamp_ns=last.until_ns, probability=held * _LOST_IN_MOTION)
+        return grasp._replace(
+            type="drop", stamp_ns=last.until_ns, probability=held * _LOST_IN_MOTION
+        )
     if last.stop.ending in (Ending.OPENED, Ending.LET_GO):
         return grasp._replace(type="release", stamp_ns=last.until_ns, probability=held)
     return None
