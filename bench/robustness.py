@@ -205,8 +205,8 @@ def heavy_take(folder: Path, args: argparse.Namespace, disk_share: float | None)
     seconds = BEFORE_START_SECONDS + args.seconds + 2
     with (
         patch.dict(os.environ, FASTRTPS_DEFAULT_PROFILES_FILE=str(DDS_PROFILE)),
-        publishing(groups) as publishers,
         running(command, folder / "log") as process,
+        publishing(groups) as publishers,
         graph() as operator,
     ):
         start_ns = publishers.start(seconds)
