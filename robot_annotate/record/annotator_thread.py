@@ -98,7 +98,9 @@ class AnnotatorThread:
         if self._queued_bytes > _WHOLE_IMAGES_BYTES:
             step = Arrivals([self._shortened(batch) for batch in step.batches], step.until_ns)
         self._seen.update(batch.topic.name for batch in step.batches)
-        self._submit(lambda annotator: annotator.step(step), memory_of(step.batches))
+        # One step with many images must not fill the queue by itself.
+        size = min(memory_of(step.batches), MAX_QUEUED_BYTES // 2)
+        self._submit(lambda annotator: annotator.step(step), size)
 
     def finish(self) -> None:
         """Ask for the frames that are still waiting."""

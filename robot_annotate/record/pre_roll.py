@@ -11,13 +11,13 @@ from robot_annotate.episode.latched import Latched
 
 
 class PreRoll:
-    """The messages of the last `length_ns`, or of as much of it as fits in `max_bytes`.
+    """The messages of the last `length_ns`, or of as much of it as fits in memory.
 
     Of older messages it keeps the latched ones, and each video's packets since a keyframe.
     """
 
-    def __init__(self, length_ns: int, max_bytes: int) -> None:
-        self._length_ns, self._max_bytes = length_ns, max_bytes
+    def __init__(self, length_ns: int) -> None:
+        self._length_ns = length_ns
         self._steps: deque[tuple[Arrivals, int]] = deque()
         """Each with its size."""
         self._size = 0
@@ -28,16 +28,12 @@ class PreRoll:
         """Treat these topics as latched, since their publishers may send only changes."""
         self._latched.hold_last(names)
 
-    def add(self, step: Arrivals) -> None:
-        """Take the next step."""
+    def add(self, step: Arrivals, max_bytes: int) -> None:
+        """Take the next step, and drop the oldest until the others fit."""
         size = memory_of(step.batches)
         self._steps.append((step, size))
         self._size += size
         self._forget(step.until_ns - self._length_ns)
-        self.shrink(self._max_bytes)
-
-    def shrink(self, max_bytes: int) -> None:
-        """Drop the oldest steps until the others fit."""
         while self._steps and self._size > max_bytes:
             self._drop_oldest()
 

@@ -73,7 +73,7 @@ class Recorder:
         self._config, self._naming, self._annotator = config, naming, annotator
         self._complete_ending, self._on_open = complete_ending, on_open
         options = config.recording
-        self._pre_roll = PreRoll(to_ns(options.pre_roll), round(options.buffer_mb * 1e6 / 2))
+        self._pre_roll = PreRoll(to_ns(options.pre_roll))
         self._recent_events: deque[Event] = deque()
         self._closing: list[Recording] = []
         self._replies: deque[Reply] = deque()
@@ -243,7 +243,9 @@ class Recorder:
 
     def _add(self, piece: Arrivals, events: list[Event]) -> None:
         self._now_ns = piece.until_ns
-        self._pre_roll.add(piece)
+        # The other half of the room is for what arrives while a pre-roll is being written.
+        room = self.disk.large.room if self.disk.live else self._config.recording.buffer_mb * 1e6
+        self._pre_roll.add(piece, max_bytes=int(room // 2))
         self._recent_events += events
         for recording in (*self._closing, self.current) if self.current else self._closing:
             recording.add_events(events)
@@ -302,9 +304,6 @@ class Recorder:
         self.disk.submit(acknowledge)
 
     def _open(self, take: Take) -> Recording:
-        if self.disk.live:
-            # The other half of the room is for what arrives while the pre-roll is being written.
-            self._pre_roll.shrink(self.disk.large.room // 2)
         first_ns = take.started_ns if self._first_ns is None else self._first_ns
         begin_ns = max(self._pre_roll.earliest_before(take.started_ns), first_ns)
         begin_ns = min(begin_ns, take.started_ns)

@@ -72,15 +72,18 @@ class EpisodeSink:
         """
         kept: list[Batch] = []
         dropped: list[Batch] = []
-        signal_room, large_room = self._disk.signals.room, self._disk.large.room
-        headroom = _HEADROOM_SHARE * self._disk.large.limit
+        queue = self._disk.large
+        raw_bytes = sum(batch.size for batch in batches if batch.topic.type in _RAW_TYPES)
+        raw_fits = raw_bytes <= queue.room or not queue.size
+        others_fit = queue.room > -_HEADROOM_SHARE * queue.limit
+        signals_fit = self._disk.signals.room > 0
         for batch in batches:
             if not self._disk.live or batch.topic.name in _NEVER_DROPPED:
                 fits = True
             elif not _can_wait(batch):
-                fits = signal_room > 0
+                fits = signals_fit
             else:
-                fits = large_room > (0 if batch.topic.type in _RAW_TYPES else -headroom)
+                fits = raw_fits if batch.topic.type in _RAW_TYPES else others_fit
             (kept if fits else dropped).append(batch)
         self.write(kept)
         return dropped

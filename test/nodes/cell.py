@@ -21,6 +21,8 @@ from robot_annotate.nodes.interfaces import message_class
 from support import until
 
 PRODUCT = (sys.executable, "-m", "robot_annotate")
+NUMBERS_MESSAGES = "cyclonedds" not in rclpy.get_rmw_implementation_identifier()
+"""Whether the middleware gives sequence numbers, without which losses are only estimated."""
 
 
 def wrench(stamp, count):

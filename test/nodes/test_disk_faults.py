@@ -23,11 +23,18 @@ def small_disk(tmp_path):
 
 def test_kills_lose_no_acknowledged_command_and_the_next_start_recovers(cell):
     force = cell.drive("/wrench", wrench, 500)
+    killed = set()
+
+    def subscribers():
+        found = cell.node.get_subscriptions_info_by_topic("/annotate/typed_command")
+        return {bytes(each.endpoint_gid) for each in found}
+
     for take in range(3):
         suite = cell.run()
         suite.says("ready")
         cell.hears("/wrench")
-        until(lambda: cell.node.count_subscribers("/annotate/typed_command") > take)  # noqa: B023
+        # A process that was killed stays on the graph for a time that depends on the middleware.
+        killed.update(until(lambda: subscribers() - killed))
         cell.send(f"start take {take}")
         force.flow(40 * take)
         cell.send("note last words")

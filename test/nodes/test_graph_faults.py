@@ -8,7 +8,7 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS; use scripts/test")
 
 import constructed_streams as streams
-from cell import Cell, image, is_run_of, mount, wrench
+from cell import NUMBERS_MESSAGES, Cell, image, is_run_of, mount, wrench
 from robot_annotate.core.time import MILLISECOND, SECOND
 from support import stored, until
 
@@ -147,9 +147,8 @@ def test_lost_messages_are_counted_and_unknown_is_not_zero(cell):
     kept = stored(episode.path)["/camera/image_raw"]
     missing = camera.sent.index(kept[-1]) - camera.sent.index(kept[0]) + 1 - len(kept)
     health = {stream.topic: stream for stream in episode.streams}
-    assert (
-        max(health["/camera/image_raw"].lost, 0) + health["/camera/image_raw"].overflow == missing
-    )
+    counted = max(health["/camera/image_raw"].lost, 0) + health["/camera/image_raw"].overflow
+    assert counted == (missing if NUMBERS_MESSAGES else pytest.approx(missing, rel=0.5))
     assert health["/shared"].lost == -1
 
 

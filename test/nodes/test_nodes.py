@@ -4,7 +4,7 @@ import pytest
 pytest.importorskip("rclpy", reason="needs ROS; use scripts/test")
 
 import constructed_streams as streams
-from cell import executable, image, is_run_of, wrench
+from cell import NUMBERS_MESSAGES, executable, image, is_run_of, wrench
 from robot_annotate import open_episode, replay
 from robot_annotate.core.messages import Batch, Topic
 from robot_annotate.core.time import MILLISECOND
@@ -81,7 +81,9 @@ def test_services_lines_and_the_tag_command_drive_the_recorder(cell):
         payloads = stored(episode.path)
         assert is_run_of(payloads["/wrench"], force.sent) and not episode.warnings
         assert is_run_of(payloads["/controller/commands"], joy.sent)
-    assert next(s.lost for s in first.streams if s.topic == "/wrench") == 0
+    assert next(s.lost for s in first.streams if s.topic == "/wrench") == (
+        0 if NUMBERS_MESSAGES else -1
+    )
     assert any("/wrench" in entry.name for message in diagnostics for entry in message.status)
 
 

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 import constructed_streams as streams
+import footage
 from constructed_streams import START
 from robot_annotate import find_episodes, open_episode
 from robot_annotate.bags.bag import Bag
@@ -12,7 +13,7 @@ from robot_annotate.codec.own_messages import decode_batch
 from robot_annotate.core import topics
 from robot_annotate.core.annotations import EVENT_TYPES, Tag
 from robot_annotate.core.config import Config, RecordingConfig
-from robot_annotate.core.messages import merged, within
+from robot_annotate.core.messages import Topic, merged, single, within
 from robot_annotate.core.time import SECOND, to_ns
 from robot_annotate.pipeline import Pipeline
 from robot_annotate.record import annotator_thread
@@ -190,6 +191,19 @@ def test_a_take_goes_on_when_the_wall_clock_is_set(tmp_path, step_ns):
     assert episode.ending.reason == "shutdown" and has_every_wrench(episode)
     assert episode.ending.end_ns == START + 4 * SECOND - TICK_NS
     assert [incident.kind for incident in episode.incidents] == ["clock"]
+
+
+def test_one_step_with_many_images_does_not_make_the_annotator_skip(plug_in, monkeypatch):
+    monkeypatch.setattr(annotator_thread, "MAX_QUEUED_BYTES", 100_000)
+    slow, annotator = plug_in("slow", "trigger.wait()"), annotator_thread.AnnotatorThread(CONFIG)
+    picture = footage.raw_image("mono8", 400, 400, 400, bytes(160_000), stamp_ns=START)
+    camera = single(Topic("/camera", topics.IMAGE), START, picture)
+    for step in streams.steps([camera, WRENCHES.between(START, START + SECOND)]):
+        annotator.step(step)
+    slow.trigger.set()
+    until(lambda: annotator.idle)
+    assert annotator.hindsight(START, START + SECOND // 2)() is not None
+    annotator.close()
 
 
 def test_a_command_with_no_clock_is_refused(tmp_path):
