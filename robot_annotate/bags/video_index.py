@@ -59,6 +59,11 @@ class VideoIndex:
         keyframe = self.keyframes[at - 1]
         if keyframe < first:
             raise ValueError("it depends on a video packet that is lost or damaged")
+        if not self.parameter_sets[keyframe]:
+            raise ValueError(
+                "the video's parameter sets were not recorded; "
+                "have its encoder repeat them with every keyframe"
+            )
         if keyframe in self.open_keyframes and at > 1 and self.keyframes[at - 2] >= first:
             return self.keyframes[at - 2]
         return keyframe

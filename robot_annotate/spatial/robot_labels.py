@@ -19,6 +19,8 @@ from robot_annotate.robot.camera import Camera
 _PATH_NS = np.arange(0, 1001, 100) * MILLISECOND
 _LOOK_BACK_NS = np.arange(0, 4000, 50) * MILLISECOND
 _APPROACH_M = 0.03
+_ALONG_LINE_M = np.linspace(-0.06, 0.06, 5)[:, None]
+_CONTACT_CONFIDENCE = 0.6
 _HOLD_ENDS = ("release", "drop", "grasp", "grasp_miss")
 Lookup = Callable[[str, str, Times], tuple[Floats, Mask]]
 """The 4x4 pose of the second frame in the first at each time, and which of them are valid."""
@@ -33,6 +35,7 @@ class _Span(NamedTuple):
     points: Floats
     track: str
     confidence: float
+    shape: Shape = "keypoints"
 
 
 class ArmLabels:
@@ -76,9 +79,14 @@ class ArmLabels:
         for span, rows in ((gripper, times < NEVER), *self._spans_at(times)):
             points = span.points @ tools[rows, :3, :3].swapaxes(1, 2) + tools[rows, None, :3, 3]
             pixels, seen = camera.project(points)
-            triples = np.dstack((np.where(seen[..., None], pixels, 0).round(2), 2 * seen))
-            values = triples.reshape(-1, span.points.size).tolist()
-            found += labels("keypoints", span.category, span.track, rows, values, span.confidence)
+            if span.shape == "polyline":
+                whole = np.isfinite(pixels).all(axis=(1, 2))
+                rows[np.flatnonzero(rows)] = whole
+                values = pixels[whole].round(2).reshape(-1, 2 * len(span.points)).tolist()
+            else:
+                triples = np.dstack((np.where(seen[..., None], pixels, 0).round(2), 2 * seen))
+                values = triples.reshape(-1, span.points.size).tolist()
+            found += labels(span.shape, span.category, span.track, rows, values, span.confidence)
         paths = self._paths(camera, times)
         drawn = np.array([len(path) > 2 for path in paths], bool)
         found += labels(
@@ -175,14 +183,21 @@ class ArmLabels:
         ]
         touches = (event for event in events if event.type in ("contact_start", "contact_end"))
         contacts = (
-            (start.stamp_ns, end.stamp_ns, np.array([end.evidence["point_m"]]))
+            (start, end)
             for start, end in pairwise(touches)
-            if start.type == "contact_start"
-            and "point_m" in end.evidence
-            and end.evidence.get("point_frame") == "tool"
+            if start.type == "contact_start" and end.evidence.get("point_frame") == "tool"
         )
         spans += (
-            _Span("contact", *contact, f"{self._name}/contact{number}", 0.6)
-            for number, contact in enumerate(contacts, 1)
+            _contact(start, end, f"{self._name}/contact{number}")
+            for number, (start, end) in enumerate(contacts, 1)
         )
         return sorted(spans, key=lambda span: span.begin_ns)
+
+
+def _contact(start: Event, end: Event, track: str) -> _Span:
+    """A contact's point; or, where the wrench gives no more, the line on which that lies."""
+    times, evidence = (start.stamp_ns, end.stamp_ns), end.evidence
+    if "point_m" in evidence:
+        return _Span("contact", *times, np.array([evidence["point_m"]]), track, _CONTACT_CONFIDENCE)
+    line = np.array(evidence["line_point_m"]) + _ALONG_LINE_M * np.array(evidence["line_direction"])
+    return _Span("contact", *times, line, track, _CONTACT_CONFIDENCE, "polyline")

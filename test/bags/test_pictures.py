@@ -132,6 +132,8 @@ def test_a_recording_that_begins_between_keyframes_is_right_from_the_next(
     given = read(pictures, range(36), truth(codec, encoding))
     if encoding.get("sets_once"):
         assert not given
+        with pytest.raises(ValueError, match="parameter sets were not recorded"):
+            pictures.rgb(20)
     else:
         assert given >= set(range(encoding.get("gop", 10), 40)) and 5 not in given
 
