@@ -9,8 +9,9 @@ import numpy as np
 from robot_annotate.bags.bag import Bag
 from robot_annotate.core.config import Config
 from robot_annotate.core.errors import AnnotateError
-from robot_annotate.physics import ticks
-from robot_annotate.physics.wrench_model import GRAVITY, WrenchModel
+from robot_annotate.core.samples import Floats
+from robot_annotate.physics.wrench import ticks
+from robot_annotate.physics.wrench.model import GRAVITY, WrenchModel
 from robot_annotate.pipeline import Pipeline
 from robot_annotate.signals.survey import refuse_wrong_names, signals_of
 
@@ -38,22 +39,26 @@ def calibrate(bag: Bag, config: Config) -> dict[str, Calibration]:
     for name, physics in pipeline.physics.items():
         if state := physics.model().state.get("wrench"):
             model = state["empty"] or state["model"]
-            summary = _summary(WrenchModel.from_state(model))
+            summary = _summary(WrenchModel.from_state(model), np.array(state["up"]))
             if touches := contacts.count(name):
                 summary += f"; {touches} contacts were left out"
-            found[name] = Calibration({"model": model}, summary)
+            found[name] = Calibration(
+                {"model": model, "up": state["up"], "lag_s": state["lag_s"]}, summary
+            )
     if not found:
-        doubts = "".join(f"; {doubt}" for doubt in pipeline.rig.doubts)
-        raise AnnotateError(f"{bag.path} has no wrench to calibrate{doubts}")
+        problems = "".join(f"; {problem}" for problem in pipeline.robot.problems)
+        raise AnnotateError(f"{bag.path} has no wrench to calibrate{problems}")
     return found
 
 
-def _summary(model: WrenchModel) -> str:
-    gravity, inertia = (model.weights[rows] for rows in (ticks.UP, ticks.ACCELERATION))
-    doubt = np.sqrt(model.covariance.diagonal()[ticks.UP]).max() / GRAVITY
+def _summary(model: WrenchModel, up: Floats) -> str:
+    along_up = np.kron(up, np.eye(3))
+    gravity, inertia = along_up @ model.weights[ticks.AXES], model.weights[ticks.ACCELERATION]
+    variance = along_up @ model.covariance[ticks.AXES, ticks.AXES] @ along_up.T
+    sigma = np.sqrt(variance.diagonal()).max() / GRAVITY
     mass = np.linalg.svd(gravity[:, :3], compute_uv=False).mean() / GRAVITY
     moved = np.linalg.svd(inertia[:, :3], compute_uv=False).mean()
-    if doubt > max(_WELL_KNOWN * max(mass, moved), 0.05):
+    if sigma > max(_WELL_KNOWN * max(mass, moved), 0.05):
         return "too little rotation to tell the tool's weight from the bias: tilt it every way"
     if mass < 0.3 * moved:
         return f"the sensor compensates for a tool of about {moved:.2f} kg"

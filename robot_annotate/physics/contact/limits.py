@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 
 import numpy as np
 
 from robot_annotate.core.annotations import Event
+from robot_annotate.core.config import Limits
 from robot_annotate.core.samples import Floats, Samples
-from robot_annotate.physics.contact.cues import Detector, Step
+from robot_annotate.signals.arm_signals import ArmSignals
 
 _REARM = 0.8
 """It fires again only after falling below this share of the limit."""
 
 
-class LimitDetector(Detector):
+class LimitWatch:
     """The tool's weight, its inertia and a carried object, once weighed, do not count."""
 
     def __init__(self) -> None:
         self._over: set[str] = set()
-        self._configured = False
 
-    def update(self, step: Step) -> Iterator[Event]:
-        limits, external, joints = step.config.limits, step.external, step.signals.joints
-        self._configured = bool(limits.force or limits.torque or limits.effort)
+    def update(self, limits: Limits, external: Samples, signals: ArmSignals) -> Iterator[Event]:
+        """An event for each limit that these samples cross."""
+        joints = signals.joints
         for name, unit, limit, first in (
             ("force", "N", limits.force, 0),
             ("torque", "Nm", limits.torque, 3),
@@ -32,16 +32,9 @@ class LimitDetector(Detector):
                 sizes = np.linalg.norm(external.values[:, first : first + 3], axis=1)
                 yield from self._crossings(name, f"_{unit}", limit, external, sizes)
         for joint, limit in limits.effort.items():
-            if joints.size and joint in step.signals.joint_names:
-                sizes = np.abs(joints.values[:, 3 * step.signals.joint_names.index(joint) + 2])
+            if joints.size and joint in signals.joint_names:
+                sizes = np.abs(joints.values[:, 3 * signals.joint_names.index(joint) + 2])
                 yield from self._crossings(joint, "", limit, joints, sizes)
-
-    def unobservable(self, seen: Set[str]) -> dict[str, str]:
-        if not self._configured:
-            return {"force_limit": "no limits are configured"}
-        if seen & {"wrench", "joint_effort"}:
-            return {}
-        return {"force_limit": "the arm has no wrench or joint efforts"}
 
     def _crossings(
         self, name: str, unit: str, limit: float, samples: Samples, sizes: Floats

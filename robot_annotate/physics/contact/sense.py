@@ -4,32 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence, Set
 from operator import attrgetter
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from robot_annotate.core.annotations import Event
 from robot_annotate.core.config import ArmConfig
 from robot_annotate.core.samples import NO_SAMPLES, Samples
-from robot_annotate.physics.contact.anomaly import AnomalyDetector
-from robot_annotate.physics.contact.cues import Cue, Detector, Step
+from robot_annotate.core.time import NEVER
 from robot_annotate.physics.contact.efforts import EffortContact
-from robot_annotate.physics.contact.jam import JamDetector
-from robot_annotate.physics.contact.limits import LimitDetector
-from robot_annotate.physics.contact.merge import ContactDetector
-from robot_annotate.physics.contact.observer import WrenchObserver
+from robot_annotate.physics.contact.limits import LimitWatch
+from robot_annotate.physics.contact.log import BY_RECEIPT, forget_before, received_between
+from robot_annotate.physics.contact.settle import Snapshot, settle
+from robot_annotate.physics.contact.source import Merger
 from robot_annotate.physics.contact.tactile import Tactile
-from robot_annotate.physics.evidence import Grip, GripChange, GripPhase, LoadChange, LoadNews
+from robot_annotate.physics.contact.tracker import Tracker
+from robot_annotate.physics.evidence import Grip, GripChange, LoadChange
 from robot_annotate.physics.motion import Motion, Vector
-from robot_annotate.physics.wrench_model import GRAVITY
 from robot_annotate.signals.arm_signals import ArmSignals
 
-_BY_RECEIPT = attrgetter("received_ns")
-_CUES = {GripPhase.OPEN: "opening", GripPhase.CLOSING: "closing", GripPhase.SHUT: "stopped"}
-_NEWS = {
-    "weighed": LoadNews.WEIGHED,
-    "padded": LoadNews.WEIGHED,
-    "slid": LoadNews.SLID,
-    "lost": LoadNews.LOST,
-}
+_BY_STAMP = attrgetter("stamp_ns")
 
 
 class Felt(NamedTuple):
@@ -51,69 +43,115 @@ class ContactSense:
 
     def __init__(self, config: ArmConfig) -> None:
         self.config = config
-        self.up: Vector = (0.0, 0.0, 1.0)
-        """The unit vector against gravity, in the base frame; z until the wrench shows another."""
-        self._parts: dict[str, Detector] = {
-            "wrench": WrenchObserver(),
-            "efforts": EffortContact(),
-            "tactile": Tactile(),
-            "contact": ContactDetector(),
-            "limits": LimitDetector(),
-            "jam": JamDetector(),
-            "anomaly": AnomalyDetector(),
-        }
+        self._tracker = Tracker(config.contact)
+        self._efforts, self._tactile, self._limits = EffortContact(), Tactile(), LimitWatch()
+        self._merger = Merger()
+        self._by_wrench: list[Event | LoadChange] = []
+        """What the tracker has decided, by receipt."""
+        self._by_others: list[Event | LoadChange] = []
+        """The rest, which hindsight leaves as it is."""
         if config.calibration:
-            self._parts["wrench"].resume(config.calibration)
-        self._events: list[Event] = []
-        self._loads: list[LoadChange] = []
+            self._tracker.resume(config.calibration)
+
+    @property
+    def up(self) -> Vector:
+        """The unit vector against gravity, in the base frame; z until the wrench shows another."""
+        up: Vector = self._tracker.baseline.up.tolist()
+        return up
 
     def update(
         self, signals: ArmSignals, motions: list[Motion], grips: Sequence[GripChange]
     ) -> Felt:
         """What these signals decide. It does not depend on where the steps are cut."""
-        given = [Cue(_CUES[g.phase], g.stamp_ns, g.stamp_ns, g.received_ns, {}) for g in grips]
-        step = Step(self.config, signals, motions, cues=given)
-        events: list[Event] = []
-        for part in self._parts.values():
-            events += cast("list[Event]", part.update(step))
-            step.cues.sort(key=_BY_RECEIPT)
-        events.sort(key=_BY_RECEIPT)
-        loads = [_load(cue) for cue in step.cues if cue.kind in _NEWS]
-        self._events += events
-        self._loads += loads
-        return Felt(step.external, events, loads)
+        config, tracker, report = self.config, self._tracker, self._tracker.report
+        tracker.parameters = config.contact
+        tracker.carrier.has_fingers = (
+            config.gripper is not None and config.gripper.kind != "suction"
+        )
+        external = tracker.update(signals, grips)
+        others: list[Event | LoadChange] = [*self._limits.update(config.limits, external, signals)]
+        if config.wrench is None:
+            others += self._efforts.update(signals.joints, grips)
+        if config.tactile is not None:
+            others += self._tactile.update(signals.tactile, grips)
+        if not report.found and not others:
+            return Felt(external, [], [])
+        own, report.found = report.found, []
+        self._by_wrench += own
+        self._by_others += sorted(others, key=BY_RECEIPT)
+        events, loads = _sort_out(sorted(own + others, key=BY_RECEIPT))
+        return Felt(external, list(self._merger.merge(events)), loads)
 
     def hindsight(self, begin_ns: int, end_ns: int) -> Callable[[Sequence[Grip]], Felt]:
         """The work that settles what was received in [begin_ns, end_ns), on any thread."""
-        events = [event for event in self._events if begin_ns <= event.received_ns < end_ns]
-        loads = [load for load in self._loads if begin_ns <= load.received_ns < end_ns]
-        events.sort(key=attrgetter("stamp_ns"))
-        return lambda grips: Felt(NO_SAMPLES, events, loads)
+        baseline, log = self._tracker.baseline, self._tracker.report.log
+        events, loads = _sort_out(received_between(self._by_wrench, begin_ns, end_ns))
+        others = received_between(self._by_others, begin_ns, end_ns)
+        snapshot = Snapshot(
+            blocks=received_between(log.blocks, begin_ns, end_ns),
+            notes=[*received_between(log.notes, begin_ns, NEVER), *self._tracker.open_notes()],
+            events=events,
+            loads=loads,
+            model=(baseline.empty or baseline.model).copy(),
+            noise=baseline.noise.variance,
+            sensor_in_tool=baseline.sensor_in_tool,
+            to_tool=baseline.to_tool,
+            up=baseline.up,
+            lag_ns=baseline.lag_ns,
+            reports_grips=_reports_grips(self.config),
+            parameters=self.config.contact,
+        )
+
+        def work(grips: Sequence[Grip]) -> Felt:
+            events, loads = _sort_out(sorted([*settle(snapshot, grips), *others], key=_BY_STAMP))
+            return Felt(NO_SAMPLES, list(Merger().merge(events)), loads)
+
+        return work
 
     def forget_before(self, time_ns: int) -> None:
         """Say that no take that is still to be settled begins before this receive time."""
-        self._events = [event for event in self._events if event.received_ns >= time_ns]
-        self._loads = [load for load in self._loads if load.received_ns >= time_ns]
+        log = self._tracker.report.log
+        forget_before(log.blocks, time_ns)
+        forget_before(log.notes, time_ns)
+        forget_before(self._by_wrench, time_ns)
+        forget_before(self._by_others, time_ns)
 
     def state(self) -> dict[str, Any]:
-        """Plain values to merge into `ArmModel.state`: `wrench`, `contact` and `anomaly`."""
-        states = {key: part.state() for key, part in self._parts.items()}
-        return {key: state for key, state in states.items() if state is not None}
+        """Plain values to merge into `ArmModel.state`, under `wrench` and `anomaly`."""
+        wrench = self._tracker.state()
+        return {"wrench": wrench, "anomaly": self._tracker.anomalies.state()} if wrench else {}
 
     def resume(self, state: Mapping[str, Any]) -> None:
         """Carry on from a whole `ArmModel.state`; keys that are not ours are ignored."""
-        for key in state.keys() & self._parts.keys():
-            self._parts[key].resume(state[key])
+        if state.get("wrench"):
+            self._tracker.resume(state["wrench"])
+            self._tracker.anomalies.resume(state.get("anomaly") or {})
+            self._merger = Merger(int(self._tracker.touching))
 
     def unobservable(self, seen: Set[str]) -> dict[str, str]:
         """Event types that need more than the signals `seen` so far, each with the reason."""
-        reasons = (part.unobservable(seen) for part in self._parts.values())
-        return {kind: why for reason in reasons for kind, why in reason.items()}
+        reasons: dict[str, str] = {}
+        limits = self.config.limits
+        if not seen & {"wrench", "tactile", "joint_effort"}:
+            reason = "the arm has no wrench, joint efforts or tactile array"
+            reasons |= {"contact_start": reason, "contact_end": reason}
+        if not (limits.force or limits.torque or limits.effort):
+            reasons["force_limit"] = "no limits are configured"
+        elif not seen & {"wrench", "joint_effort"}:
+            reasons["force_limit"] = "the arm has no wrench or joint efforts"
+        if not seen >= {"wrench", "pose"}:
+            reasons["jam"] = "it needs a wrench and the tool's pose"
+        if "wrench" not in seen:
+            reasons["anomaly"] = "the arm has no wrench"
+        return reasons
 
 
-def _load(cue: Cue) -> LoadChange:
-    figures = cast("dict[str, float]", cue.evidence)
-    weight = figures.get("weight_lost_N", figures.get("payload_mass_kg", 0.0) * GRAVITY)
-    return LoadChange(
-        _NEWS[cue.kind], cue.stamp_ns, cue.decided_ns, cue.received_ns, weight, 0.1 * weight, 0.9
-    )
+def _reports_grips(config: ArmConfig) -> bool:
+    """Whether anything but its weight says that an object is held."""
+    gripper = config.gripper
+    return gripper is not None and (gripper.kind != "suction" or bool(gripper.topics))
+
+
+def _sort_out(found: Sequence[Event | LoadChange]) -> tuple[list[Event], list[LoadChange]]:
+    events = [item for item in found if isinstance(item, Event)]
+    return events, [item for item in found if isinstance(item, LoadChange)]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from robot_annotate.core.annotations import Evidence
-from robot_annotate.core.samples import Floats
+from robot_annotate.core.annotations import Event, Evidence
+from robot_annotate.core.samples import Floats, Samples
 from robot_annotate.core.time import MILLISECOND
-from robot_annotate.physics.contact.cues import Cue, Detector, Step, with_cues
+from robot_annotate.physics.contact.source import GripQueue
+from robot_annotate.physics.evidence import GripChange, GripPhase, LoadChange, LoadNews
 from robot_annotate.physics.motion import Thinner
 
 _CELL_NS = 10 * MILLISECOND
@@ -17,12 +19,13 @@ _LEARNING_SAMPLES = 10
 _SIGMAS = 8.0
 _GAP_NS = 50 * MILLISECOND
 _SETTLING_NS = 300 * MILLISECOND
+_CONFIDENCE = 0.8
 _LOOK_BACK = 8
 _SHIFTED = 0.04
 """The share of the load that must move to other taxels."""
 
 
-class Tactile(Detector):
+class Tactile:
     """Pads that are pressed are a contact; or a grasp, if the fingers are closing or closed.
 
     A pressure pattern that shifts under a hold is a slip.
@@ -35,44 +38,54 @@ class Tactile(Detector):
         self._samples = 0
         self._pressed_ns = self._last_ns = self._quiet_ns = 0
         self._peak = 0.0
-        self._fingers = ""
+        self._phase = GripPhase.OPEN
+        self._grips = GripQueue()
         self._touching = self._confirmed = False
         self._patterns: deque[tuple[int, Floats]] = deque(maxlen=_LOOK_BACK)
 
-    def update(self, step: Step) -> tuple[()]:
-        if step.config.tactile is None:
-            return ()
-        for item in with_cues(self._thinner.take(step.signals.tactile), step.cues):
-            if not isinstance(item, Cue):
-                step.cues += self._take(item[0], item[1], np.array(item[2]))
-            elif item.kind in ("closing", "stopped", "opening"):
-                self._fingers, self._confirmed = item.kind, False
-        return ()
+    def update(self, taxels: Samples, grips: Sequence[GripChange]) -> Iterator[Event | LoadChange]:
+        """The contacts, and the news of a held object, that these samples decide."""
+        self._grips.extend(grips)
+        for received_ns, stamp_ns, values in self._thinner.take(taxels):
+            for grip in self._grips.received_by(received_ns):
+                self._phase, self._confirmed = grip.phase, False
+            yield from self._take(received_ns, stamp_ns, np.array(values))
 
-    def _take(self, received_ns: int, stamp_ns: int, values: Floats) -> list[Cue]:
+    def _take(
+        self, received_ns: int, stamp_ns: int, values: Floats
+    ) -> Iterator[Event | LoadChange]:
+        def contact(type: str, at_ns: int, evidence: Evidence) -> Event:
+            return Event(
+                type=type,
+                stamp_ns=at_ns,
+                decided_ns=stamp_ns,
+                received_ns=received_ns,
+                confidence=_CONFIDENCE,
+                evidence={"source": "tactile", **evidence},
+            )
+
+        def news(what: LoadNews, at_ns: int) -> LoadChange:
+            return LoadChange(what, at_ns, stamp_ns, received_ns, 0.0, 0.0, _CONFIDENCE)
+
         if self._zero is None:
             self._zero = values
         load = values - self._zero
         threshold = max(_SIGMAS * self._variance**0.5, 0.03 * self._peak, 1e-9)
-        pressed = self._samples >= _LEARNING_SAMPLES and load.max() > threshold
-        cues: list[tuple[str, int, Evidence]] = []
-        if pressed:
-            gripping = self._fingers in ("closing", "stopped")
+        if self._samples >= _LEARNING_SAMPLES and load.max() > threshold:
+            gripping = self._phase is not GripPhase.OPEN
             if not self._pressed_ns and not gripping:
                 self._touching = True
-                cues.append(
-                    ("touched", stamp_ns, {"source": "tactile", "pressure": float(load.sum())})
-                )
+                yield contact("contact_start", stamp_ns, {"pressure": float(load.sum())})
             self._pressed_ns, self._last_ns = self._pressed_ns or stamp_ns, stamp_ns
             self._peak = max(self._peak, float(load.max()))
-            if self._fingers == "stopped" and not self._confirmed:
+            if self._phase is GripPhase.SHUT and not self._confirmed:
                 self._confirmed = True
-                cues.append(("padded", stamp_ns, {}))
+                yield news(LoadNews.WEIGHED, stamp_ns)
             if gripping and (since_ns := self._shift(stamp_ns, load, threshold)):
-                cues.append(("slid", since_ns, {"source": "tactile"}))
+                yield news(LoadNews.SLID, since_ns)
         elif self._pressed_ns and stamp_ns - self._last_ns > _GAP_NS:
             if self._touching:
-                cues.append(("untouched", self._last_ns, {"source": "tactile", "kind": "touch"}))
+                yield contact("contact_end", self._last_ns, {"kind": "touch"})
             self._pressed_ns, self._peak, self._touching = 0, 0.0, False
             self._patterns.clear()
         elif not self._pressed_ns:
@@ -80,7 +93,6 @@ class Tactile(Detector):
             rate = max(1 / self._samples, 0.01)
             self._zero = self._zero + load * rate
             self._variance += (float(load @ load) / len(load) - self._variance) * rate
-        return [Cue(kind, at_ns, stamp_ns, received_ns, facts) for kind, at_ns, facts in cues]
 
     def _shift(self, stamp_ns: int, load: Floats, threshold: float) -> int | None:
         """Since when the pattern has been moving, if it is."""

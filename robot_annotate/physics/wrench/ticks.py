@@ -19,25 +19,29 @@ MAX_GAP_NS = 300 * MILLISECOND
 
 # The columns of a tick. The wrench is linear in those up to REGRESSORS; see `WrenchModel`.
 BIAS = 0
-UP = slice(1, 4)
-"""The base's z axis in the tool frame."""
-UP_RATE = slice(4, 7)
-ACCELERATION = slice(7, 10)
+AXES = slice(1, 10)
+"""The base's x, y and z axes in the tool frame. Gravity is some fixed mixture of them."""
+AXES_RATE = slice(10, 19)
+ACCELERATION = slice(19, 22)
 """Of the tool's origin, in the tool frame."""
-JERK = slice(10, 13)
-SPIN = slice(13, 22)
+JERK = slice(22, 25)
+SPIN = slice(25, 34)
 """R^T R'': angular and centripetal acceleration together."""
-REGRESSORS = 22
-WRENCH = slice(22, 28)
-VELOCITY = slice(28, 40)
+REGRESSORS = 34
+WRENCH = slice(34, 40)
+FORCE = slice(34, 37)
+VELOCITY = slice(40, 52)
 """The derivative of POSE."""
-POSE_PERIOD = 40
-POSE = slice(41, 53)
-COLUMNS = 53
-POSITION = slice(44, 53, 4)
-LINEAR_VELOCITY = slice(31, 40, 4)
+POSE_PERIOD = 52
+POSE = slice(53, 65)
+COLUMNS = 65
+POSITION = slice(56, 65, 4)
+LINEAR_VELOCITY = slice(43, 52, 4)
 
-_KNOT_COLUMNS = 25  # VELOCITY, POSE_PERIOD and POSE
+_ROTATION = np.array([0, 1, 2, 4, 5, 6, 8, 9, 10])
+_AXES_SOURCES = np.concatenate((POSE.start + _ROTATION, VELOCITY.start + _ROTATION))
+_LEAP_N = 0.75
+"""A sample that differs from the last by more than this is believed once another agrees."""
 _MOST_KNOTS = 400
 
 
@@ -68,12 +72,14 @@ class Ticker:
         self._last_received_ns = 0
         self._last_row = np.zeros(COLUMNS)
         self._had_pose: bool | None = None
+        self._last_two: Floats | None = None
 
     def update(self, signals: ArmSignals) -> Iterator[Ticks]:
         """The ticks that these signals complete."""
         if len(signals.pose.stamp_ns):
             self._add_poses(signals.pose)
-        self._wrench = _joined(self._wrench, signals.wrench)
+        if len(signals.wrench.stamp_ns):
+            self._wrench = _joined(self._wrench, self._without_spikes(signals.wrench))
         while len(stamps := self._wrench.stamp_ns):
             if self._last_tick is None or stamps[0] - self._last_tick * TICK_NS > MAX_GAP_NS:
                 self._last_tick, self._had_pose = int(stamps[0]) // TICK_NS, None
@@ -88,6 +94,18 @@ class Ticker:
                 break
             self._wrench = self._wrench.select(slice(unbroken - len(stamps), None))
         self._forget_poses(signals.until_ns)
+
+    def _without_spikes(self, wrench: Samples) -> Samples:
+        """Replace each value that leaps by the median of itself and the two before it."""
+        before = wrench.values[[0, 0]] if self._last_two is None else self._last_two
+        values = np.concatenate((before, wrench.values))
+        self._last_two = values[-2:]
+        leaps = np.abs(values[2:] - values[1:-1]) > _LEAP_N
+        if not leaps.any():
+            return wrench
+        low, high = np.minimum(values[:-2], values[1:-1]), np.maximum(values[:-2], values[1:-1])
+        median = np.minimum(np.maximum(values[2:], low), high)
+        return wrench._replace(values=np.where(leaps, median, values[2:]))
 
     def _add_poses(self, poses: Samples) -> None:
         held = self._knots
@@ -178,8 +196,7 @@ class Ticker:
         local = pose[:, :, :3].transpose(0, 2, 1) @ change.reshape(-1, 3, 4)
         acceleration = local[:, :, 3]
         rows[:, BIAS] = 1.0
-        rows[:, UP] = pose[:, 2, :3]
-        rows[:, UP_RATE] = velocity[:, 8:11]
+        rows[:, AXES.start : AXES_RATE.stop] = rows.take(_AXES_SOURCES, axis=1)
         rows[:, ACCELERATION] = acceleration
         earlier = np.concatenate((previous[:, ACCELERATION], acceleration[:-1]))
         rows[:, JERK] = (acceleration - earlier) / TICK_S
@@ -189,7 +206,7 @@ class Ticker:
         rows[:, :REGRESSORS] = 0.0
         rows[:, VELOCITY.start : POSE.start] = 0.0
         rows[:, BIAS] = 1.0
-        rows[:, UP] = self._last_row[UP]
+        rows[:, AXES] = self._last_row[AXES]
         rows[:, POSE] = self._last_row[POSE]
 
 

@@ -11,12 +11,12 @@ from robot_annotate.core.samples import Floats
 
 LEVEL_SPEEDS = np.array([0.005, 0.04, 0.12, 0.35])
 """Tool speeds (m/s) that part the levels of motion; level 0 is rest."""
-_LEVELS = len(LEVEL_SPEEDS) + 1
-_UNITS = np.array([1.0, 1.0, 1.0, 0.1, 0.1, 0.1]) ** 2
+LEVELS = len(LEVEL_SPEEDS) + 1
+UNITS = np.array([1.0, 1.0, 1.0, 0.1, 0.1, 0.1]) ** 2
 """A newton is as much as a tenth of a newton metre: tools are about 0.1 m long."""
-_FLOOR = 0.02**2 * _UNITS
+_FLOOR = 0.02**2 * UNITS
 """A dead band reads exactly zero, which says nothing about the noise beneath it."""
-_UNTRIED = 1.5**2 * _UNITS
+_UNTRIED = 1.5**2 * UNITS
 """The shaking to allow for at a level of motion not seen yet."""
 _TRUST_S = 0.06
 """That allowance falls by e in this much time at the level."""
@@ -29,8 +29,8 @@ class NoiseModel:
     """The variance of each axis, for each smoothing scale and level of motion."""
 
     def __init__(self, scales: int) -> None:
-        self._learned = np.zeros((scales, _LEVELS, 6))
-        self._seconds = [0.0] * _LEVELS
+        self._learned = np.zeros((scales, LEVELS, 6))
+        self._seconds = [0.0] * LEVELS
         self.variance: Floats = self._table()
         """Shape (scales, levels, 6); in N^2 and (N m)^2."""
 
@@ -61,5 +61,5 @@ class NoiseModel:
     def resume(self, state: dict[str, Any]) -> None:
         """The inverse of `state`."""
         self._learned = np.array(state["deviation"], float).reshape(self._learned.shape) ** 2
-        self._seconds = np.array(state["seconds"], float).reshape(_LEVELS).tolist()
+        self._seconds = np.array(state["seconds"], float).reshape(LEVELS).tolist()
         self.variance = self._table()
