@@ -362,7 +362,8 @@ class Tracker:
             self._return_creep(row, contact.first_force)
         contact.count_up_to(trace, contact.loaded_ns, row)
         force = trace.residual[COARSE, row, :3]
-        if force @ contact.first_force > 0 and contact.fell_ns is None:
+        in_place = math.dist(contact.origin, trace.position(row)) < 3 * _STAYED_M
+        if in_place and force @ contact.first_force > 0 and contact.fell_ns is None:
             self.carrier.touched(row, force)
         size = math.hypot(*force)
         if evidence := self.anomalies.take("force_N", size, stamp_ns):
