@@ -11,7 +11,7 @@ from msgspec import Struct
 from robot_annotate.core.samples import Floats
 from robot_annotate.core.time import MILLISECOND, NEVER
 from robot_annotate.physics.contact import slip
-from robot_annotate.physics.contact.edges import fall_end, rise_age
+from robot_annotate.physics.contact.edges import fall_end, step_index
 from robot_annotate.physics.contact.excursion import Excursion
 from robot_annotate.physics.contact.handling import (
     LET_GO_NS,
@@ -24,7 +24,6 @@ from robot_annotate.physics.contact.handling import (
 from robot_annotate.physics.contact.report import Report
 from robot_annotate.physics.evidence import GripChange, GripPhase, LoadNews
 from robot_annotate.physics.wrench.baseline import MODEL_ERROR_N, Baseline
-from robot_annotate.physics.wrench.ticks import TICK_NS
 from robot_annotate.physics.wrench.trace import BLOCK, COARSE, MEDIUM
 
 _SLIDE_NS = 180 * MILLISECOND
@@ -198,7 +197,7 @@ class Carrier:
         moved = trace.position(row) - payload.gone_at
         payload.placed |= touching
         if payload.placed and moved @ baseline.up > LIFTED_M:
-            left_ns = self._last_fall_ns(payload.gone_ns - 2 * _SLIDE_NS, row, 0.0)
+            left_ns = self._last_fall_ns(payload.gone_ns - 2 * _SLIDE_NS, row)
             return self._unload(LoadNews.SET_DOWN, left_ns or payload.gone_ns, row)
         supported = (
             payload.placed or not trace.has_pose or self._was_descending(payload.gone_ns, row)
@@ -228,7 +227,7 @@ class Carrier:
             now.leaving = Pick(trace.stamp_ns(row), trace.position(row).tolist())
         if now.payload and not touching and (now.payload.gone_ns or NEVER) < now.opened_ns:
             return self._lose(now.payload, row)
-        end_ns = self._last_fall_ns(now.opened_ns - LET_GO_NS // 2, row, 0.0) or now.opened_ns
+        end_ns = self._last_fall_ns(now.opened_ns - LET_GO_NS // 2, row) or now.opened_ns
         if now.payload:
             return self._unload(LoadNews.SET_DOWN if touching else None, end_ns, row)
         return Handover(end_ns, was_contact=True)
@@ -249,18 +248,17 @@ class Carrier:
     def _lose(self, payload: Payload, row: int) -> Handover:
         baseline, trace = self._baseline, self._baseline.trace
         assert payload.gone_ns is not None
-        gone_ns = self._last_fall_ns(payload.gone_ns - 2 * _SLIDE_NS, row, 0.3 * payload.weight)
-        gone_ns = min(gone_ns or NEVER, payload.gone_ns)
-        gone = trace.row_at(gone_ns, row)
-        before = slice(trace.row_at(gone_ns - 3 * _SLIDE_NS, row), gone - 4)
-        weight = baseline.weight(gone)
-        lost = -trace.unexplained(before, baseline.model, COARSE) @ weight / math.hypot(*weight)
-        sigma = baseline.sigma(COARSE, gone)
-        if len(lost) > BLOCK and lost[-BLOCK // 2 :].mean() > 2 * sigma:
-            lost[-4:] = lost[-BLOCK // 2 :].mean()
-            slid_ns = trace.stamp_ns(before.stop - 1) - round(rise_age(lost) * TICK_NS)
-            self._report.load(LoadNews.SLID, slid_ns, row, float(lost[-1]), sigma, 0.9)
-        return self._unload(LoadNews.LOST, gone_ns, row)
+        rows = slice(trace.row_at(payload.gone_ns - 3 * _SLIDE_NS, row), row + 1)
+        weight = baseline.weight(row)
+        down = weight / max(math.hypot(*weight), 1e-9)
+        lost = -trace.unexplained(rows, baseline.model, COARSE) @ down
+        gone = step_index(lost, 0.75 * lost[-BLOCK:].mean())
+        sliding = float(lost[max(gone - BLOCK, 0) : gone].sum()) / BLOCK
+        noise = math.sqrt(baseline.noise.variance[COARSE, trace.level[row], :3] @ (down * down))
+        if sliding > 1.5 * noise and (start := step_index(lost[:gone], sliding / 2)) < gone - 8:
+            slid_ns = trace.stamp_ns(rows.start + start)
+            self._report.load(LoadNews.SLID, slid_ns, row, sliding, noise, 0.9)
+        return self._unload(LoadNews.LOST, trace.stamp_ns(rows.start + gone), row)
 
     def _unload(self, news: LoadNews | None, stamp_ns: int, row: int) -> Handover:
         assert self.now.payload
@@ -270,13 +268,13 @@ class Carrier:
         self.forget_payload()
         return Handover(stamp_ns, was_contact=news is LoadNews.SET_DOWN)
 
-    def _last_fall_ns(self, since_ns: int, row: int, least: float) -> int | None:
-        """When the force last fell to its present level from more than `least` (N) off it."""
+    def _last_fall_ns(self, since_ns: int, row: int) -> int | None:
+        """When the force last fell to its present level."""
         baseline, trace = self._baseline, self._baseline.trace
         rows = slice(trace.row_at(since_ns, row), row + 1)
         force = trace.unexplained(rows, baseline.empty or baseline.model, COARSE)
         force -= force[-BLOCK // 3 :].mean(axis=0)
-        least = max(least, 0.25 * float(np.linalg.norm(force, axis=1).max()))
+        least = 0.25 * float(np.linalg.norm(force, axis=1).max())
         end = fall_end(force, max(least, _PLAIN_N, 5 * baseline.sigma(MEDIUM, row)))
         return None if end is None else trace.stamp_ns(rows.start + end)
 
@@ -302,7 +300,7 @@ class Carrier:
         down = baseline.weight(row)
         down /= max(math.hypot(*down), 1e-9)
         noise = baseline.noise.variance[(COARSE, MEDIUM), :, :3] @ (down * down)
-        sigmas = np.sqrt(noise[:, trace.level[rows]] + trace.motion_variance[rows])
+        sigmas = np.sqrt(noise[:, trace.level[rows]] + trace.model_variance[(COARSE, MEDIUM), rows])
         if (np.abs(trace.residual[COARSE, rows, :3] @ down) < 2 * sigmas[0]).all():
             return
         pull = trace.unexplained(rows, baseline.model, MEDIUM) @ down

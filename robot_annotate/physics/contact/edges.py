@@ -54,3 +54,8 @@ def fall_end(force: Floats, height: float) -> int | None:
     first = max(int(over[-1]) - PAST_EDGE, 0)
     direction = smooth[first] / np.linalg.norm(smooth[first])
     return first + round(rise_age((force[first:] @ direction)[::-1])) - 1
+
+
+def step_index(values: Floats, middle: float) -> int:
+    """The index at which `values` most likely stepped from under `middle` to over it."""
+    return int(np.concatenate(([0.0], (values - middle).cumsum())).round(6).argmin())

@@ -150,7 +150,8 @@ class Payload(Struct):
         trace = baseline.trace
         left = trace.residual[COARSE, row, :3] + baseline.weight(row)
         tolerance = min(0.25 * self.weight + 3 * baseline.sigma(COARSE, row), 0.6 * self.weight)
-        if np.linalg.norm(left) > tolerance:
+        unchanged = math.hypot(*trace.residual[COARSE, row, :3]) < self.weight / 2
+        if unchanged or np.linalg.norm(left) > tolerance:
             self.gone_ns, self.placed = None, False
         elif self.gone_ns is None:
             self.gone_ns, self.gone_at = trace.stamp_ns(row), trace.position(row).tolist()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from robot_annotate.core.samples import Floats
 from robot_annotate.physics.wrench.baseline import Baseline
 from robot_annotate.physics.wrench.ticks import POSITION, REGRESSORS, WRENCH
 from robot_annotate.physics.wrench.trace import BLOCK, COARSE, HALF_WIDTHS
@@ -32,7 +33,8 @@ class Block(NamedTuple):
     wrench: NDArray[np.floating[Any]]
     motion: NDArray[np.floating[Any]]
     has_pose: bool
-    carrying: bool
+    weight: Floats | None
+    """The force of the carried object on the sensor; None when nothing is carried."""
     handling: bool
     """Whether an object was being taken up or let go."""
     least_force: float
@@ -74,7 +76,8 @@ class Log:
         self, baseline: Baseline, received_ns: int, handling: bool, least_force: float
     ) -> None:
         """Keep the block that has just ended."""
-        trace, carrying = baseline.trace, baseline.empty is not None
+        trace = baseline.trace
+        weight = baseline.weight(trace.end - 1) if baseline.empty else None
         kept = slice(trace.end - BLOCK + STRIDE - 1, trace.end, STRIDE)
         motion = np.empty((BLOCK // STRIDE, MOTION_VARIANCE + 1), np.float32)
         motion[:, :REGRESSORS] = trace.smooth[COARSE, kept, :REGRESSORS]
@@ -90,7 +93,7 @@ class Log:
                 wrench,
                 motion,
                 trace.has_pose,
-                carrying,
+                weight,
                 handling,
                 least_force,
                 baseline.wander,

@@ -116,14 +116,14 @@ class _Settling:
             self.free = free
             self._residual = take.fit(free, self._steps, known.model, known.noise)
             contacts = list(self._find_contacts())
-        for first, end, slide in self._slides(grips):
+        for first, end, slide in self._slides():
             disturbed = [c for c in contacts if c.start < end and first < c.end]
             if all(first <= contact.start and contact.end <= end for contact in disturbed):
                 contacts = [contact for contact in contacts if contact not in disturbed]
                 yield slide
         for contact in contacts:
             yield from self._events(contact)
-        yield from self._kept(contacts, grips)
+        yield from self._kept(contacts)
         for grip in grips:
             yield from self._weigh(grip)
 
@@ -137,9 +137,8 @@ class _Settling:
         """How far (N) the bias often moves in a few seconds of free motion with no step."""
         take = self._take
         bias = (take.baseline - take.tool)[:, :3]
-        carrying = np.repeat([block.carrying for block in take.blocks], BLOCK)
         posed = np.repeat([block.has_pose for block in take.blocks], BLOCK)
-        breaks = (~self.free | carrying | ~posed)[take.knots].cumsum()
+        breaks = (~self.free | take.carrying | ~posed)[take.knots].cumsum()
         unbroken = breaks[_SWAY_KNOTS:] == breaks[:-_SWAY_KNOTS]
         if np.count_nonzero(unbroken) < _SWAY_KNOTS:
             return 0.0
@@ -171,9 +170,12 @@ class _Settling:
             sizes = np.linalg.norm(force[MEDIUM, start:end], axis=1)
             # A wobble of the baseline is seldom larger than the least force, and far less
             # often twice as large.
-            around = slice(max(start - 5 * BLOCK, 0), end + 5 * BLOCK)
-            nearby = force[MEDIUM, around][self.free[around] & (chances[around] < 0.5)]
-            shaking = states.SHAKING_MARGIN * math.sqrt((nearby**2).sum() / max(len(nearby), 1))
+            sides = slice(max(start - 4 * BLOCK, 0), start), slice(end, end + 4 * BLOCK)
+            beside = (
+                force[MEDIUM, side][self.free[side] & (chances[side] < 0.5)] for side in sides
+            )
+            powers = [float((near**2).sum()) / len(near) for near in beside if len(near)]
+            shaking = states.SHAKING_MARGIN * math.sqrt(min(powers, default=0.0))
             odds = (
                 float(sizes.max() / max(self._least[start // BLOCK], shaking)) ** 4 / _EVEN_RATIO**4
             )
@@ -258,9 +260,7 @@ class _Settling:
         block, stamp_ns = self._known.blocks[tick // BLOCK], stamp_ns - self._known.lag_ns
         return stamp_ns, max(block.last_tick * TICK_NS, stamp_ns), block.received_ns
 
-    def _kept(
-        self, contacts: list[_Contact], grips: Sequence[Grip]
-    ) -> Iterator[Event | LoadChange]:
+    def _kept(self, contacts: list[_Contact]) -> Iterator[Event | LoadChange]:
         """What the live pass decided and hindsight has no better account of."""
         known, take = self._known, self._take
         touching = np.zeros(len(take.stamps) + 1, bool)
@@ -278,21 +278,23 @@ class _Settling:
             if ending or (load.news is LoadNews.WEIGHED and not known.reports_grips):
                 yield load
 
-    def _slides(self, grips: Sequence[Grip]) -> Iterator[tuple[int, int, LoadChange]]:
+    def _slides(self) -> Iterator[tuple[int, int, LoadChange]]:
         """Each slide of a carried object, with the ticks that it disturbs."""
         take = self._take
-        carrying = np.repeat([block.carrying for block in take.blocks], BLOCK)
-        for first, end in runs(carrying):
-            knots = slice(take.knot_at(first), take.knot_at(end - 1) + 1)
-            empty = self._bias(take.knot_at(max(first - HISTORY // 2, 0)))
-            weights = (take.baseline[knots] - take.tool[knots] - empty)[:, :3]
+        levels = take.at_ticks(take.levels)
+        motion = take.at_ticks(take.motion[:, log.MOTION_VARIANCE])
+        losses = [load for load in self._known.loads if load.news is LoadNews.LOST]
+        for first, end in runs(take.carrying):
+            # The slide that ends in a loss is the live pass's to report.
+            lost = (take.tick_at(load.stamp_ns) - 2 * BLOCK for load in losses)
+            weights = np.array([b.weight for b in take.blocks[first // BLOCK : end // BLOCK]])
+            end = min([end, *(max(tick, first) for tick in lost if first - BLOCK < tick < end)])
             sizes = np.maximum(np.linalg.norm(weights, axis=1), 1e-9)
             weight = float(np.median(sizes))
-            down = np.repeat(weights / sizes[:, None], STRIDE, axis=0)[: end - first]
-            pull = (self._residual[first : first + len(down), :3] * down).sum(axis=1)
-            levels = np.repeat(take.levels[knots], STRIDE)[: len(down)]
-            variance = (self._noise[(COARSE, MEDIUM), :][:, levels] * down**2).sum(axis=2)
-            variance += np.repeat(take.motion[knots, log.MOTION_VARIANCE], STRIDE)[: len(down)]
+            down = np.repeat(weights / sizes[:, None], BLOCK, axis=0)[: end - first]
+            pull = (self._residual[first:end, :3] * down).sum(axis=1)
+            noise = self._noise[(COARSE, MEDIUM), :][:, levels[first:end]]
+            variance = (noise * down**2).sum(axis=2) + motion[first:end]
             for slide in slip.find_slides(pull, weight, np.sqrt(variance)):
                 start = first + slide.start
                 times = self._times(take.stamps.item(start), start)

@@ -58,6 +58,7 @@ class Take:
         self.levels = (LEVEL_SPEEDS**2).searchsorted(self.motion[:, log.SPEED_SQUARED])
         self.knots = np.maximum(KNOT + STRIDE * np.arange(len(self.motion)), 0)
         """The tick of each."""
+        self.carrying = np.repeat([block.weight is not None for block in blocks], BLOCK)
         self.tool = np.zeros((len(self.motion), 6))
         """At each knot, what the empty tool's weight and inertia add to the reading."""
         self.baseline = self.tool
@@ -93,7 +94,7 @@ class Take:
         drift = self._drift(free)
         drift[[self.knot_at(tick + STRIDE // 2) for tick in steps]] += _STEP_VARIANCE
 
-        carrying = self._by_knot([block.carrying for block in self.blocks])
+        carrying = self.carrying[self.knots]
         self.tool = regressors @ model.weights.astype(np.float32)
         empty = np.where(carrying, np.inf, variance)
         self.tool += regressors @ fit_weights(

@@ -376,8 +376,11 @@ class Tracker:
         baseline, stamp_ns = self.baseline, trace.stamp_ns(row)
         baseline.learn(row)
         crept = math.hypot(*baseline.creep[:3].tolist())
-        allowed = 0.0 if trace.has_pose else self.parameters.baseline_wander
-        if crept > max(allowed, 1.25 * self._least_force, 6 * baseline.sigma(COARSE, row)):
+        wander = self.parameters.baseline_wander
+        allowed = 0.0 if trace.has_pose else wander
+        if crept > max(
+            allowed, min(1.25 * self._least_force, wander), 6 * baseline.sigma(COARSE, row)
+        ):
             self._return_creep(row, baseline.creep[:3].copy())
         if stamp_ns - _BLOCK_NS > baseline.learn_from_ns:
             block = trace.residual[:, row + 1 - BLOCK : row + 1, :3]
@@ -438,6 +441,8 @@ class Tracker:
         size, push = math.hypot(*level[:3]), math.dist(contact.peak, level[:3])
         reached_ns = contact.fell_ns or contact.level_ns
         first, last = (trace.row_at(reached_ns + n * _BLOCK_NS, row) for n in (-3, 5))
+        if contact.from_start and trace.has_pose:
+            last = row
         force = trace.unexplained(slice(first, last + 1), baseline.model, COARSE)
         force -= force[-BLOCK:].mean(axis=0) if trace.has_pose else level[:3]
         height = max(self.parameters.least_force, (0.15 if trace.has_pose else 0.35) * push)

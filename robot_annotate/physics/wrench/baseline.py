@@ -33,6 +33,8 @@ _CREEP_S = 2.0
 """A bias that moves by more than MODEL_ERROR_N in this time is creeping, not drifting."""
 _CREEP_M = 0.03
 """Creep is accepted once the tool has gone this far."""
+_PRESSING_M_S = 0.02
+"""A faster tool is not pressing slowly."""
 _SETTLED_N = 0.5
 """A model that is less certain than this is still learning the tool, not following creep."""
 _MISJUDGED_RAD = 0.5
@@ -142,7 +144,9 @@ class Baseline:
         picked = trace.smooth[COARSE, end - 1 : begin - 1 : -7]
         regressors = picked[:, :REGRESSORS]
         recent = self._recent_creep = self._recent_creep * (1 - BLOCK_S / _CREEP_S)
-        if recent @ recent < MODEL_ERROR_N**2 or self._creep_travel > _CREEP_M:
+        if trace.speed_squared[end - 1] > _PRESSING_M_S**2:
+            self.forget_creep(begin)
+        elif recent @ recent < MODEL_ERROR_N**2 or self._creep_travel > _CREEP_M:
             self._begin_creep(begin)
         # Joint friction and cables move the reading in steps. Left to the filter, a step would
         # be put down to whatever small turn came with it.
