@@ -28,6 +28,8 @@ from robot_annotate.physics.wrench.trace import BLOCK, COARSE, MEDIUM
 
 _SLIDE_NS = 180 * MILLISECOND
 """Time for an object to slide out or be caught, and for opening fingers to be reported."""
+_CLOSING_NS = 4000 * MILLISECOND
+"""Fingers that are said to be closing for longer are no excuse for a force."""
 _STUCK_NS = 1000 * MILLISECOND
 """An object that is still felt this long after the effector opened has stayed with it."""
 _PLAIN_N = 0.8
@@ -80,7 +82,8 @@ class Carrier:
         here = Pick(grip.stamp_ns, trace.position(trace.row_at(grip.stamp_ns, row - 1)).tolist())
         now.closing, now.handling_until_ns, now.letting_go = None, 0, False
         if grip.phase is GripPhase.CLOSING:
-            now.closing, now.handling_until_ns = None if now.payload else here, NEVER
+            now.closing = None if now.payload else here
+            now.handling_until_ns = trace.stamp_ns(row) + _CLOSING_NS
         elif grip.phase is GripPhase.SHUT:
             now.pick = None if now.payload else here
         else:
@@ -119,7 +122,7 @@ class Carrier:
         handling = stamp_ns < now.handling_until_ns
         if (handling or now.leaving) and math.hypot(*force) < handling_force:
             return True
-        for pick in filter(None, (now.pick, now.closing)):
+        for pick in filter(None, (now.pick, now.closing if handling else None)):
             if pick.explains(baseline, row, force, handling_force):
                 return True
         if not payload or not payload.could_cause(
@@ -150,6 +153,9 @@ class Carrier:
             return self._leave(now.leaving, row, touching)
         if now.payload:
             return self._follow(now.payload, row, touching)
+        closing = baseline.trace.has_pose and baseline.trace.stamp_ns(row) < now.handling_until_ns
+        if closing and now.closing and now.closing.shows_weight(baseline, row):
+            now.pick, now.closing = now.closing, None
         if not (pick := now.pick):
             return None
         if pick.shows_weight(baseline, row):
