@@ -1,5 +1,6 @@
 """The manual works. `sh` blocks are run; `bash` blocks need a robot, and are only parsed."""
 
+import io
 import json
 import os
 import re
@@ -11,6 +12,7 @@ from pathlib import Path
 import click
 import numpy as np
 import pytest
+from PIL import Image
 
 import constructed_robots
 from robot_annotate import open_episode, replay
@@ -90,7 +92,7 @@ def run_program(name):
 def test_every_program_has_a_test_below():
     pages = {page.name for page in PAGES if blocks(page, "python")}
     fragments = {"simulator.md"}  # it shows how a test calls the simulator
-    assert pages - fragments == {"episodes.md", "events.md", "spatial.md"}
+    assert pages - fragments == {"cameras.md", "episodes.md", "events.md", "spatial.md"}
 
 
 def true_event(type):
@@ -122,6 +124,14 @@ def test_the_spatial_program_finds_the_gripper_and_the_grasp(capsys):
     assert grasp.attributes["width_m"] == pytest.approx(truth["object_width_m"], abs=0.002)
     assert grasp.attributes["approach"] == pytest.approx([0, 0, -1], abs=0.1)
     assert 0 < grasp.values[2] < truth["object_width_m"]  # within the cube, which is on the table
+
+
+def test_the_camera_program_decodes_the_picture_that_it_names():
+    names = run_program("cameras.md")
+
+    message = names["episode"].messages(names["scene"].colour_cameras[0])[10]
+    expected = np.asarray(Image.open(io.BytesIO(message.data)), dtype=int)
+    assert np.abs(names["pictures"].rgb(10) - expected).mean() < 1
 
 
 def test_the_plug_in_marks_when_the_tool_speeds_up(tmp_path, monkeypatch):
