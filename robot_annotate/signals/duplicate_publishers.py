@@ -56,6 +56,3 @@ def _leaps(stamps: Times, positions: Floats) -> Times:
         leaps &= (sizes[:-1] < _HALF_TURN) & (np.abs(positions[1:-1]) < _FURTHEST)
     counts: Times = leaps.sum(axis=0)
     return counts
-
-
-rival_sources = duplicate_publishers

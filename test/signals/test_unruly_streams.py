@@ -28,11 +28,13 @@ from constructed_streams import (
     time_error,
     wrenches,
 )
+from robot_annotate.bags.bag import Bag
 from robot_annotate.core import topics
-from robot_annotate.core.config import Config
+from robot_annotate.core.config import Config, SyncConfig
 from robot_annotate.core.messages import merged
 from robot_annotate.core.time import MILLISECOND, SECOND, to_ns
 from robot_annotate.signals.clock import StampFault
+from support import SAMPLE
 
 YEARS_50 = 50 * 365 * 86400 * SECOND
 WRONG_CLOCKS = {
@@ -263,3 +265,28 @@ def test_damaged_messages_are_reported_and_the_rest_is_used():
     assert_on_time(joined(out.frames))
     assert {(each.topic, each.kind) for each in out.incidents} == {("/wrench", "undecodable")}
     assert sum(each.count for each in out.incidents) == 3
+
+
+def test_a_bag_that_is_played_with_no_clock_gives_the_events_that_it_gives_with_one():
+    bag, random = Bag(SAMPLE), np.random.default_rng(0)
+    recorded = bag.batches(*(name for name in bag.topics if not name.startswith(topics.PREFIX)))
+
+    def delayed(batch):
+        delays = random.exponential(4 * MILLISECOND, len(batch.payloads)).astype(np.int64)
+        return batch._replace(received_ns=np.maximum.accumulate(batch.received_ns + delays))
+
+    with_clock = [delayed(batch) for batch in recorded]
+    later_ns = YEARS_50 // 10
+    played = run(
+        [b._replace(received_ns=b.received_ns + later_ns) for b in with_clock], Config(), cuts=[]
+    )
+    frames = joined(played.frames)
+    (offset_ns,) = set((frames.time_ns - frames.stamp_ns - later_ns).tolist())
+    assert 0 <= offset_ns < 20 * MILLISECOND
+    offsets = {batch.topic.name: offset_ns / SECOND for batch in recorded}
+    expected = run(with_clock, Config(sync=SyncConfig(offsets=offsets)), cuts=[]).events
+    assert (
+        [(e.type, e.stamp_ns - later_ns) for e in played.events]
+        == [(e.type, e.stamp_ns) for e in expected]
+        != []
+    )
