@@ -224,6 +224,10 @@ def heavy_take(folder: Path, args: argparse.Namespace, disk_share: float | None)
     missing = {topic: len(stamps - kept[topic]) for topic, stamps in sent.items()}
     counted = {health.topic: max(health.lost, 0) + health.overflow for health in episode.streams}
     images = [stream.topic for stream in streams if stream.is_large]
+    for health in episode.streams:
+        if missing.get(health.topic):
+            counts = f"lost in transport {health.lost}, overflow {health.overflow}"
+            print(f"{health.topic}: {missing[health.topic]} missing; counted: {counts}")
     lost_images = sum(missing[topic] for topic in images)
     case = f"{args.cameras} x {args.height}p" + (", slow disk" if disk_share else "")
     yield at_most(f"{case}: how late the publishers ran", behind_seconds, 0.2, " s")

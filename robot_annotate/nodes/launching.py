@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from launch.actions import Shutdown  # type: ignore[import-not-found]
+from launch.actions import Shutdown  # type: ignore[import-not-found, import-untyped, unused-ignore]
 
 
 def end_launch(event: Any, context: Any) -> Any:
