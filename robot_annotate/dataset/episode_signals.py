@@ -147,7 +147,8 @@ def times_of(episode: Episode, messages: Messages) -> Times:
     by_stamp = their_times + (stamps - their_stamps)
     by_arrival = their_times + (received - their_received)
     stamp_fails = (stamps == their_stamps) | (np.abs(by_stamp - by_arrival) > MAX_SKEW_NS)
-    return np.where(stamp_fails, by_arrival, by_stamp)
+    times: Times = np.where(stamp_fails, by_arrival, by_stamp)
+    return times
 
 
 def _in_frames(frames: Frames, topic: str) -> Times:

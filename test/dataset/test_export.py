@@ -64,7 +64,7 @@ def test_lerobot_values_videos_text_and_statistics(episodes):
     stats = json.loads((out / "meta/stats.json").read_text())["observation.state"]
     assert np.allclose(stats["std"], state.std(axis=0))
     assert np.allclose(
-        stats["q90"], np.quantile(state, 0.9, axis=0, method="inverted_cdf"), atol=1e-3
+        stats["q90"], np.sort(state, axis=0)[int(np.ceil(0.9 * len(state))) - 1], atol=1e-3
     )
     assert json.loads((out / "manifest.json").read_text())["details"]["action_source"] == {
         "arm": "next state"
