@@ -52,7 +52,10 @@ def test_a_session_on_the_live_page(cell, new_page):
     page.wait_for_selector("body[data-sound=lost] #problems:has-text('/camera/image_raw')")
     page.keyboard.press(" ")
     page.wait_for_selector("body[data-sound=stop]")
-    page.click("#proposal button:has-text('Confirm success')")
+    # Contact alone proposes no outcome, so the operator gives one.
+    page.fill("#line", "/outcome success")
+    page.press("#line", "Enter")
+    page.locator("#line").blur()
     other.wait_for_selector("#takes b:text-is('success')")
     page.wait_for_selector("#plan:has-text('1/2')")
     page.keyboard.press(" ")
@@ -65,7 +68,7 @@ def test_a_session_on_the_live_page(cell, new_page):
         "subtask",
         "say",
         "stop",
-        "confirm",
+        "outcome",
     ]
     page.wait_for_selector("#state:text-is('NO RECORDER')")
     cell.run("--port", urlsplit(page.url).port)
