@@ -17,6 +17,8 @@ import pytest
 import robot_annotate
 from support import ROOT
 
+pytestmark = pytest.mark.timeout(900)  # they download and build, beside the other checks
+
 FIRST_VIDEO = "chunk-000/file-000.mp4"
 NODES = ("annotator", "joystick", "player", "recorder", "suite")
 ROS_VARIABLES = ("PYTHONPATH", "AMENT_PREFIX_PATH", "LD_LIBRARY_PATH", "VIRTUAL_ENV")
