@@ -39,6 +39,8 @@ class Header(Struct, frozen=True, kw_only=True):
     """Later than `begin_ns` if the pre-roll reaches into the take before."""
     parent: str = ""
     """The UUID of the episode that this one was replayed or cut from."""
+    family: str = ""
+    """Shared by all replays of one take, so that an export puts them in the same split."""
     source: str = ""
     """The name of the bag that was replayed; empty for a live recording."""
     recorded_at: str = ""

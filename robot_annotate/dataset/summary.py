@@ -77,7 +77,7 @@ def summarise(path: Path) -> Summary:
     return Summary(
         episode=episode.name,
         uuid=episode.uuid,
-        family=episode.header.parent or episode.uuid,
+        family=episode.family,
         start_ns=episode.start_ns,
         clips=len(episode.clips),
         recorded_at=episode.header.recorded_at,

@@ -86,6 +86,11 @@ class Episode:
         return self.header.uuid
 
     @property
+    def family(self) -> str:
+        """A UUID that it shares with every other episode that was derived from the same take."""
+        return self.header.family or self.header.parent or self.uuid
+
+    @property
     def start_ns(self) -> int:
         """Where the labelled part begins: with the pre-roll, but never inside the take before."""
         return self.header.labelled_from_ns

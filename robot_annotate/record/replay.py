@@ -320,6 +320,7 @@ class _Run:
         header = replace(
             header,
             uuid=str(uuid.uuid5(_NAMESPACE, f"{self._key}/{number}")),
+            family=str(uuid.uuid5(_NAMESPACE, ascii((str(self._bag.path.resolve()), number)))),
             source=self._bag.path.absolute().name.encode(errors="replace").decode(),
             recorded_at=when.isoformat(),
         )
@@ -328,6 +329,7 @@ class _Run:
                 parent.header,
                 uuid=header.uuid,
                 parent=parent.uuid,
+                family=parent.family,
                 source=header.source,
                 config=header.config,
                 ontology=header.ontology,

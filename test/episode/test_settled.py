@@ -96,7 +96,10 @@ def test_what_other_code_replayed_is_not_handed_back(tmp_path, monkeypatch):
     first = replay(source, tmp_path)
     assert replay(source, tmp_path) == first
     monkeypatch.setattr(replay_module, "code_digest", lambda: "another release")
-    assert replay(source, tmp_path) != first
+    second = replay(source, tmp_path)
+    grandchild = replay(replay(second[0], tmp_path / "child")[0], tmp_path / "grandchild")
+    episodes = [open_episode(path) for path in (*first, *second, *grandchild)]
+    assert len({e.uuid for e in episodes}) == 3 and len({e.family for e in episodes}) == 1
 
 
 def change(word, **value):

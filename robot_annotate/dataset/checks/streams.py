@@ -33,6 +33,7 @@ _REPORTED = {
     "sources": "record it again, with one publisher for each joint",
     "fault": "report it, and replay the episode once it is fixed",
     "left_out": "if you need that topic, remove the cause and record again",
+    "clock": "synchronise the clocks before recording, and have them slewed rather than set",
     "lost": "run `robot-annotate doctor` on the robot",
     "overflow": "record to a faster disk",
 }
@@ -63,7 +64,9 @@ def check(scene: Scene) -> Iterator[Finding]:
             else:
                 latencies[name] = int(np.median(received - stamps))
             yield from _freezes(episode, messages, rows.tolist())
-    yield from _skews(latencies, scene.cameras)
+    # Once a clock has been set, the stored stamps no longer show how late the messages were.
+    if all(incident.kind != "clock" for incident in episode.incidents):
+        yield from _skews(latencies, scene.cameras)
     yield from _losses(episode, names)
     yield from _lengths(episode)
     yield from _tool_poses(episode)
