@@ -27,7 +27,8 @@ class Bump(Detector):
             if self.fast != was_fast:
                 kind = "contact_start" if self.fast else "contact_end"
                 at = {"stamp_ns": motion.stamp_ns, "decided_ns": motion.stamp_ns}
-                yield Event(type=kind, received_ns=motion.received_ns, evidence={"by": "bump"}, **at)
+                at["received_ns"] = motion.received_ns
+                yield Event(type=kind, evidence={"by": "bump"}, **at)
 
 
 class Magnet(Effector):
