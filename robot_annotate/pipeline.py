@@ -77,8 +77,6 @@ class Pipeline:
         """The effective config, and what could not be worked out."""
         return self.monitor.robot
 
-    rig = robot
-
     def problems(self) -> list[Problem]:
         """The config's names that the robot does not have, and what could not be worked out."""
         return name_mistakes(self._config, self.monitor.inventory) + self.robot.problems

@@ -130,6 +130,7 @@ class ArmPhysics:
                 self._stop(key, error)
         state["parameters"] = {
             "holding": structs.asdict(self.config.holding),
+            "contact": structs.asdict(self.config.contact),
         }
         return ArmModel(
             arm=self.name,

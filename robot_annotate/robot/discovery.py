@@ -23,11 +23,6 @@ class Robot(NamedTuple):
     config: Config
     problems: list[Problem]
 
-    @property
-    def doubts(self) -> list[str]:
-        """The problems, as sentences."""
-        return list(map(str, self.problems))
-
 
 def discover(config: Config, inventory: Inventory) -> Robot:
     """Complete `config`. The result depends on what has been seen, and not in what order."""

@@ -205,13 +205,14 @@ class Jaws(Effector):
         )
         if unmoved and fingers.phase is not GripPhase.CLOSING:
             return
+        has_closed = fingers.opening is not None and opening < fingers.opening
         fingers.opening = fingers.turning_point = opening
         self._end_stop(Ending.OPENED, self._stamp_ns)
         if opening > 1 - self._parameters.closed_tolerance:
             self._enter(GripPhase.OPEN, self._stamp_ns)
         else:
-            fingers.cruise = 0.0
-            self._begin_stop(self._stamp_ns, opening, seen_closing=False)
+            fingers.cruise, fingers.closing_ns = 0.0, self._stamp_ns
+            self._begin_stop(self._stamp_ns, opening, seen_closing=has_closed)
 
     def _is_first_rest(self, opening: float) -> bool:
         """Whether the fingers have been wide open since they were first seen."""
