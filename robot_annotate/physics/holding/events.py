@@ -148,7 +148,7 @@ def _felt_slips(
     grasp: Finding, ending: Finding | None, loads: Sequence[LoadChange]
 ) -> Iterator[Finding]:
     # Felt any later, the slide is the loss or the release itself.
-    margin_ns = _SLIDE_OUT_NS // 4 if ending and ending.type == "drop" else _SLIDE_OUT_NS
+    margin_ns = _SLIDE_OUT_NS // 4 if ending and ending.type == "drop" else 2 * _SLIDE_OUT_NS
     end_ns = ending.stamp_ns - margin_ns if ending else NEVER
     last_ns = None
     for load in loads:

@@ -108,8 +108,8 @@ _ENDINGS = {
 _CUT_SHORT = [0.10, 0.004, 0.002, 0.02, 0.10, 0.02, 0.30]
 """That the take ends just after the stop begins. Nobody ends one in the act of grasping."""
 
-_FIRST =         [0.38, 0.42, 0.06, 0.0,  0.0,  0.09, 0.05]
-_AFTER_AIM =     [0.36, 0.39, 0.06, 0.0,  0.0,  0.08, 0.11]
+_FIRST =         [0.36, 0.39, 0.07, 0.0,  0.0,  0.13, 0.05]
+_AFTER_AIM =     [0.34, 0.37, 0.07, 0.0,  0.0,  0.11, 0.11]
 _AFTER_RELEASE = [0.38, 0.33, 0.05, 0.0,  0.0,  0.04, 0.20]
 _AFTER_PINCH =   [0.35, 0.15, 0.25, 0.0,  0.0,  0.05, 0.20]
 _ALREADY_THERE = [0.60, 0.03, 0.005, 0.0, 0.0,  0.0,  0.365]
