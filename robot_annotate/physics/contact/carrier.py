@@ -231,7 +231,9 @@ class Carrier:
             return None
         if size > 3 * sigma + MODEL_ERROR_N:
             now.leaving = Pick(trace.stamp_ns(row), trace.position(row).tolist())
-        if now.payload and not touching and (now.payload.gone_ns or NEVER) < now.opened_ns:
+        gone_ns = (now.payload and now.payload.gone_ns) or NEVER
+        placed = touching or gone_ns >= now.opened_ns or self._was_descending(gone_ns, row)
+        if now.payload and not placed:
             return self._lose(now.payload, row)
         end_ns = self._last_fall_ns(now.opened_ns - LET_GO_NS // 2, row) or now.opened_ns
         if now.payload:

@@ -85,14 +85,14 @@ class Excursion:
         trace, blocks = baseline.trace, self._blocks
         block = trace.residual[MEDIUM, row + 1 - BLOCK : row + 1, :3].sum(axis=0) / BLOCK
         blocks.append(block)
-        recent = list(blocks)
-        self.force = np.add.reduce(recent[-_AVERAGED:]) / _AVERAGED
+        recent = np.array(blocks)
+        self.force = recent[-_AVERAGED:].sum(axis=0) / _AVERAGED
         if self.force @ self.force > self.peak @ self.peak:
             self.peak = self.force
         noise = 3 * math.sqrt(baseline.noise.variance[COARSE, trace.level[row], :3].max())
         noise = max(noise, _LEVEL_N)
         peak, size = math.hypot(*self.peak), math.hypot(*block)
-        earlier = np.add.reduce(recent[:_AVERAGED]) / _AVERAGED
+        earlier = recent[:_AVERAGED].sum(axis=0) / _AVERAGED
         change = math.dist(self.force, earlier)
         self.steady = len(blocks) == blocks.maxlen and change < max(noise, 0.1 * peak)
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from robot_annotate.core.annotations import Evidence
 from robot_annotate.core.contact_parameters import ContactParameters
-from robot_annotate.core.samples import NO_SAMPLES, Floats, Samples
+from robot_annotate.core.samples import NO_SAMPLES, Floats, Samples, Times
 from robot_annotate.core.time import NEVER, SECOND
 from robot_annotate.physics.contact import states
 from robot_annotate.physics.contact.anomaly import Anomalies
@@ -43,6 +43,7 @@ from robot_annotate.signals.arm_signals import ArmSignals
 WANDER_MEMORY_S = 60.0
 """A step of the baseline makes others of its size likely for about this long."""
 _SURE_ODDS = 20.0
+_QUIET_SHARE = 0.6
 _PERSIST_TICKS = 7
 """A weak force on a tool at rest must last this long: nothing was being approached."""
 _HYSTERESIS = 0.005
@@ -91,8 +92,10 @@ class Tracker:
         """The first stamp and position, for as long as the tool may still have begun loaded."""
         self._doubtful_step: Floats | None = None
         """A step of the baseline that may have been a lighter push, with no pose to tell."""
-        self._started = False
+        self._started = self._surveyed = False
         self._waited = 0
+        self._widest: Times | None = None
+        """See `states.widest_scales`; worked out when needed, and anew twice a second."""
         self._tune()
 
     def update(self, signals: ArmSignals, grips: Sequence[GripChange]) -> Samples:
@@ -159,7 +162,7 @@ class Tracker:
                 self.carrier.take_grip(grips.popleft(), trace.end)
             if grips:
                 stop = min(stop, int(run.received_ns.searchsorted(grips[0].received_ns)))
-            rows = trace.extend(run.rows[done:stop], baseline.model, baseline.mass)
+            rows = trace.extend(run.rows[done:stop], baseline.model)
             if self._knows_bias:
                 external[done:stop] = trace.residual[FINE, rows]
             self._filter(trace, rows)
@@ -188,7 +191,7 @@ class Tracker:
             self._first = trace.stamp_ns(row), trace.position(row - 1)
         self._started = True
         self._ignore_until_ns = self.baseline.learn_from_ns = stamp_ns
-        self.baseline.forget_creep(row)
+        self.baseline.forget_creep()
 
     def _tune(self) -> None:
         """Set the thresholds that hold until the end of the block."""
@@ -207,13 +210,21 @@ class Tracker:
             )
             uncertain = min(uncertain, (parameters.baseline_wander / 5) ** 2)
             self._ceiling = max(uncertain, at_rest + MODEL_ERROR_N**2, self._floor)
-        self._widest = states.widest_scales(baseline.noise.variance)
         self._knows_bias = baseline.model.covariance[BIAS, BIAS] < _UNKNOWN_N**2
 
     def _contact(self) -> Excursion | None:
         return self._excursion if self._memory.touching else None
 
     def _filter(self, trace: Trace, rows: slice) -> None:
+        # While the tool is free, a tick with far less than the least force needs no arithmetic.
+        strongest = np.abs(trace.residual[:, rows, :3]).max(axis=(0, 2)).tolist()
+        quiet = self._least_force * _QUIET_SHARE
+        if not self._excursion and max(strongest) < quiet:
+            self._odds = 0.0
+            return
+        trace.assess(self.baseline.model, self.baseline.mass)
+        if self._widest is None:
+            self._widest = states.widest_scales(self.baseline.noise.variance)
         levels = trace.level[rows]
         variance = self.baseline.noise.variance[:, levels, :3] + trace.model_variance[:, rows, None]
         np.maximum(variance, self._floor, out=variance)
@@ -223,6 +234,9 @@ class Tracker:
         ratios = states.log_ratios(trace.residual[:, rows, :3], variance, self._widest[levels])
         first = max(rows.start, self._ignore_until_ns // TICK_NS - trace.offset)
         for row, likelihood in enumerate(states.likelihoods(ratios)[first - rows.start :], first):
+            if not self._excursion and strongest[row - rows.start] < quiet:
+                self._odds = 0.0
+                continue
             self._odds = odds = states.advance(self._odds, likelihood)
             if (excursion := self._excursion) and likelihood > 1:
                 excursion.loaded_ns = trace.stamp_ns(row)
@@ -244,7 +258,7 @@ class Tracker:
         handling_force = self.parameters.handling_force
         if (
             self.carrier.explains(excursion, row, force, handling_force)
-            or excursion.reads_zero(baseline, trace.rows[row, WRENCH], row)
+            or (not baseline.empty and excursion.reads_zero(baseline, trace.rows[row, WRENCH], row))
             or excursion.is_made_up(trace.smooth[scale, row, WRENCH], force)
             or self._may_undo_step(force)
         ):
@@ -290,6 +304,7 @@ class Tracker:
 
     def _end_if_quiet(self, trace: Trace, excursion: Excursion, row: int) -> None:
         # Smoothing lengthens a contact, and so narrows a gap, by about a half-width.
+        assert self._widest is not None
         smoothing_ns = HALF_WIDTHS[self._widest[trace.level[row]]] * TICK_NS
         gap_ns = self.parameters.gap * SECOND
         if trace.stamp_ns(row) - excursion.loaded_ns > max(gap_ns - smoothing_ns / 2, gap_ns / 2):
@@ -330,13 +345,17 @@ class Tracker:
 
     def _end_block(self, trace: Trace, row: int) -> None:
         baseline, stamp_ns, memory = self.baseline, trace.stamp_ns(row), self._memory
+        trace.assess(baseline.model, baseline.mass)
         received_ns = self.report.times(stamp_ns, row)[2]
         self.report.log.add_block(
             baseline, received_ns, self.carrier.is_busy(stamp_ns), self._least_force
         )
         baseline.age(row, memory.touching)
+        if (stamp_ns + TICK_NS) % (SECOND // 2) == 0:
+            self._widest = None
         memory.step *= 1 - BLOCK_S / WANDER_MEMORY_S
-        if stamp_ns % SECOND == SECOND - TICK_NS or not self._knows_bias:
+        if stamp_ns % SECOND == SECOND - TICK_NS or not self._surveyed:
+            self._surveyed = True
             baseline.survey(row)
         if excursion := self._excursion:
             excursion.follow(baseline, row)
@@ -349,7 +368,7 @@ class Tracker:
             self._test_baseline(trace, excursion, row)
         elif self.carrier.is_busy(stamp_ns):
             baseline.learn_from_ns = stamp_ns
-            baseline.forget_creep(row)
+            baseline.forget_creep()
         else:
             self._follow_free_motion(trace, row)
         if self._first and math.dist(self._first[1], trace.position(row)) > _STAYED_M:
@@ -401,11 +420,13 @@ class Tracker:
         baseline, stamp_ns = self.baseline, trace.stamp_ns(row)
         lately = slice(row + 1 - BLOCK // 4, row + 1)
         zeroed = excursion.reads_zero(baseline, trace.rows[lately, WRENCH].mean(axis=0), row)
+        # A sensor that was zeroed with an empty tool also reads zero when the object goes.
+        zeroed &= not self.carrier.is_busy(stamp_ns)
         if self._is_made_up(trace, excursion, row):
             baseline.distrust(row)
             excursion.excused = False
             self._close(trace, row, stamp_ns, was_contact=excursion.announced)
-            baseline.forget_creep(row)
+            baseline.forget_creep()
         elif not excursion.announced:
             if (
                 zeroed
@@ -441,17 +462,27 @@ class Tracker:
         size, push = math.hypot(*level[:3]), math.dist(contact.peak, level[:3])
         reached_ns = contact.fell_ns or contact.level_ns
         first, last = (trace.row_at(reached_ns + n * _BLOCK_NS, row) for n in (-3, 5))
-        if contact.from_start and trace.has_pose:
-            last = row
+        if trace.has_pose:
+            last = (
+                row
+                if contact.from_start
+                else max(last, trace.row_at(contact.level_ns + 3 * _BLOCK_NS, row))
+            )
         force = trace.unexplained(slice(first, last + 1), baseline.model, COARSE)
         force -= force[-BLOCK:].mean(axis=0) if trace.has_pose else level[:3]
-        height = max(self.parameters.least_force, (0.15 if trace.has_pose else 0.35) * push)
-        fallen = fall_end(force, max(height, 4 * baseline.sigma(MEDIUM, row)))
+        height = (
+            min(0.15 * push, self.parameters.baseline_wander / 2) if trace.has_pose else 0.35 * push
+        )
+        noise = math.sqrt(baseline.noise.variance[MEDIUM, trace.level[last], :3].max())
+        fallen = fall_end(force, max(height, self.parameters.least_force, 4 * noise))
         end_ns = reached_ns if fallen is None else trace.stamp_ns(first + fallen)
 
         stepped = contact.is_plain_step()
-        began_loaded = contact.from_start and stepped and self._was_leaving(trace, end_ns, row)
-        weak = math.hypot(*contact.peak) < self.parameters.baseline_wander
+        # A sensor's own step is sudden, and does not wait for the tool to move.
+        unloading = size > self.parameters.baseline_wander and end_ns - contact.start_ns > SECOND
+        eased = unloading or self._was_leaving(trace, end_ns, row)
+        began_loaded = contact.from_start and stepped and eased
+        weak = math.hypot(*contact.peak) < self.parameters.baseline_wander and not contact.fell_ns
         lifted = trace.has_pose and not (weak or began_loaded or contact.fell_ns or now.payload)
         if lifted and now.phase is GripPhase.SHUT:
             if contact.departure is not None and contact.has_turned():
@@ -490,7 +521,7 @@ class Tracker:
     def _ignore_old_residuals(self, trace: Trace, row: int) -> None:
         """The smoothed ticks that follow a step still hold some of what came before it."""
         baseline = self.baseline
-        baseline.forget_creep(row)
+        baseline.forget_creep()
         baseline.learn_from_ns = trace.stamp_ns(row + BLOCK // 2)
         self._ignore_until_ns = trace.stamp_ns(row + REACH)
         self._last_end_ns = max(self._last_end_ns, trace.stamp_ns(row))

@@ -56,7 +56,7 @@ class Baseline:
         self.creep: Floats = np.zeros(6)
         """What the model has absorbed since it began to creep: perhaps a slow press."""
         self.creep_since_ns = 0
-        self._before_creep = self.model.copy()
+        self._before_creep: WrenchModel | None = None
         self._creep_travel = 0.0
         self._recent_creep = np.zeros(3)
         self.wander = 0.0
@@ -66,6 +66,8 @@ class Baseline:
         """See `geometry.sensor_to_tool`."""
         self.up = geometry.UPRIGHT
         self.lag_ns = 0
+        self._moved = False
+        """Whether anything has been learned in motion since the last survey."""
         self.learn_from_ns = 0
         """Ticks before this stamp are not free motion."""
 
@@ -105,8 +107,9 @@ class Baseline:
 
     def survey(self, row: int) -> None:
         """Read the sensor's mounting, gravity and the lag from the model, where they show."""
-        if not self.trace.has_pose:
+        if not self.trace.has_pose or (self.to_tool is not None and not self._moved):
             return
+        self._moved = False
         tool = self.empty or self.model
         self.to_tool = geometry.sensor_to_tool(tool, self.sensor_in_tool)
         if self.to_tool is not None and (up := geometry.find_up(tool, self.to_tool)) is not None:
@@ -144,19 +147,26 @@ class Baseline:
         picked = trace.smooth[COARSE, end - 1 : begin - 1 : -7]
         regressors = picked[:, :REGRESSORS]
         recent = self._recent_creep = self._recent_creep * (1 - BLOCK_S / _CREEP_S)
-        if trace.speed_squared[end - 1] > _PRESSING_M_S**2:
-            self.forget_creep(begin)
-        elif recent @ recent < MODEL_ERROR_N**2 or self._creep_travel > _CREEP_M:
-            self._begin_creep(begin)
+        slow = trace.speed_squared[end - 1] < _PRESSING_M_S**2
+        if not slow:
+            self.forget_creep()
+        elif (
+            not self._before_creep
+            or recent @ recent < MODEL_ERROR_N**2
+            or self._creep_travel > _CREEP_M
+        ):
+            self.creep, self._creep_travel = np.zeros(6), 0.0
+            self.creep_since_ns, self._before_creep = trace.stamp_ns(begin), self.model.copy()
         # Joint friction and cables move the reading in steps. Left to the filter, a step would
         # be put down to whatever small turn came with it.
         error = trace.residual[COARSE, end - 1, :3]
         surprise = max(float(error @ error) / 3 - 2 * (noise + uncertainty) - MODEL_ERROR_N**2, 0)
         self.model.loosen_bias(math.sqrt(surprise))
         if level:
+            self._moved = True
             self.wander += (min(surprise, _SETTLED_N**2) - self.wander) * BLOCK_S / _WANDER_S
         correction = self.model.learn(regressors, picked[:, WRENCH], 2 * noise + MODEL_ERROR_N**2)
-        if uncertainty < _SETTLED_N**2:
+        if slow and uncertainty < _SETTLED_N**2:
             moved = regressors[0] @ correction
             self.creep += moved
             self._recent_creep += moved[:3]
@@ -172,18 +182,13 @@ class Baseline:
         """Unlearn the creep: it was the start of a contact."""
         regressors = self.trace.smooth[COARSE, row, :REGRESSORS]
         free = regressors @ self.model.weights - self.creep
-        self.model = self._before_creep
+        self.model = self._before_creep or self.model
         self.model.weights[BIAS] += free - regressors @ self.model.weights
-        self.forget_creep(row)
+        self.forget_creep()
 
-    def forget_creep(self, row: int) -> None:
+    def forget_creep(self) -> None:
         """Accept the model as it is."""
-        self._recent_creep = np.zeros(3)
-        self._begin_creep(row)
-
-    def _begin_creep(self, row: int) -> None:
-        self.creep, self._creep_travel = np.zeros(6), 0.0
-        self.creep_since_ns, self._before_creep = self.trace.stamp_ns(row), self.model.copy()
+        self.creep, self._recent_creep, self._before_creep = np.zeros(6), np.zeros(3), None
 
     def distrust(self, row: int) -> None:
         """Move the bias to the reading and doubt the weights, which have made a change up."""

@@ -43,7 +43,7 @@ def find_up(model: WrenchModel, to_tool: Floats) -> Floats | None:
     The weights of the base's axis i are -m g u[i] `to_tool`. This fits the vector m g u to them,
     each weighted by how well it is known.
     """
-    shapes = -np.kron(np.eye(3), to_tool).reshape(9, 3, 3).transpose(1, 0, 2)
+    shapes = -(np.eye(3)[:, :, None, None] * to_tool).reshape(3, 9, 3)
     weighted = np.linalg.solve(model.covariance[AXES, AXES], shapes)
     covariance = np.linalg.inv(np.einsum("iab,jab->ij", weighted, shapes))
     lift = covariance @ np.einsum("iab,ab->i", weighted, model.weights[AXES, :3])

@@ -68,6 +68,11 @@ def bias_drift(seconds: float, speed: float | None) -> float:
     return (_BIAS_DRIFT_N**2 + (_BIAS_SLOPE_N_PER_M * speed) ** 2 * _SLOPE_HOLDS_S) * seconds
 
 
+def _along(up: Floats) -> Floats:
+    """The 9x3 matrix that gives gravity's weights from those of acceleration, but for g."""
+    return (up[:, None, None] * np.eye(3)).reshape(9, 3)
+
+
 class WrenchModel:
     """A linear model of the free tool's wrench, kept by a Kalman filter.
 
@@ -130,7 +135,7 @@ class WrenchModel:
         compensated = np.zeros((9, REGRESSORS))
         compensated[:, AXES] = np.eye(9)
         raw = compensated.copy()
-        raw[:, ACCELERATION] = -GRAVITY * np.kron(up[:, None], np.eye(3))
+        raw[:, ACCELERATION] = -GRAVITY * _along(up)
 
         def log_factor(constraint: Floats) -> float:
             prior, posterior = (
@@ -153,7 +158,7 @@ class WrenchModel:
         """
         # Unlike the tool's, this weight is never compensated: it equals the body's inertia.
         load = np.zeros((REGRESSORS, 3))
-        load[AXES], load[ACCELERATION] = GRAVITY * np.kron(up[:, None], np.eye(3)), np.eye(3)
+        load[AXES], load[ACCELERATION] = GRAVITY * _along(up), np.eye(3)
         up_in_tool = up @ rotation
         self.weights += np.outer(load @ up_in_tool, wrench / GRAVITY)
         mass = float(np.linalg.norm(wrench[:3]) + sigma) / GRAVITY

@@ -80,6 +80,8 @@ class Trace:
         self.speed_squared = np.zeros(_CAPACITY)
         self.end = HISTORY
         """The row after the newest."""
+        self._assessed = HISTORY
+        """The row after the newest whose motion and variances have been worked out."""
         self.offset = 0
         """A row's tick number, less the row."""
         self.has_pose = False
@@ -89,14 +91,15 @@ class Trace:
     def restart(self, run: Ticks) -> None:
         """Begin again, as if the first of these ticks had always been."""
         self.end, self.offset, self.has_pose = HISTORY, run.first - HISTORY, run.has_pose
+        self._assessed = HISTORY
         self.rows[:HISTORY] = run.rows[0]
         self.smooth[:, :HISTORY] = run.rows[0, :_SMOOTHED]
         self.residual[:, :HISTORY] = 0.0
 
-    def extend(self, rows: Floats, model: WrenchModel, mass: float) -> slice:
+    def extend(self, rows: Floats, model: WrenchModel) -> slice:
         """Add up to BLOCK ticks and explain them with this model. Returns their rows."""
         count = len(rows)
-        if self.end + count > _CAPACITY:
+        if self.end + BLOCK > _CAPACITY and self._assessed == self.end:
             self._slide()
         new = slice(self.end, self.end + count)
         self.end = new.stop
@@ -105,8 +108,19 @@ class Trace:
             self._fill_missing(new, model)
         window = self.rows[new.start - REACH : new.stop, :_SMOOTHED]
         smooth = self.smooth[:, new] = _KERNELS[:, :count, : REACH + count] @ window
-        regressors, coarse = smooth[:, :, :REGRESSORS], smooth[COARSE]
-        np.subtract(smooth[:, :, WRENCH], regressors @ model.weights, out=self.residual[:, new])
+        predicted = smooth[:, :, :REGRESSORS] @ model.weights
+        np.subtract(smooth[:, :, WRENCH], predicted, out=self.residual[:, new])
+        return new
+
+    def assess(self, model: WrenchModel, mass: float) -> None:
+        """Work out the level of motion and the variances of the ticks added since the last call.
+
+        Quiet ticks do not need them until their block ends, and all at once costs less.
+        """
+        new, self._assessed = slice(self._assessed, self.end), self.end
+        if new.start == new.stop:
+            return
+        regressors, coarse = self.smooth[:, new, :REGRESSORS], self.smooth[COARSE, new]
         speed, acceleration = ((coarse * coarse) @ _MOTION).T
         self.speed_squared[new] = speed
         self.level[new] = _LEVELS.searchsorted(speed)
@@ -117,7 +131,6 @@ class Trace:
         motion = self.motion_variance[new] = (acceleration + unseen) * error * error
         variance = ((regressors @ model.covariance) * regressors).sum(axis=2)
         np.add(variance, motion, out=self.model_variance[:, new])
-        return new
 
     def stamp_ns(self, row: int) -> int:
         """When a row's tick ends."""
@@ -170,4 +183,4 @@ class Trace:
         for scaled in (self.smooth, self.residual, self.model_variance):
             scaled[:, :HISTORY] = scaled[:, kept]
         self.offset += kept.start
-        self.end = HISTORY
+        self.end = self._assessed = HISTORY
