@@ -8,11 +8,13 @@ from collections import deque
 import numpy as np
 
 from robot_annotate.core.samples import Floats
+from robot_annotate.core.time import SECOND
 from robot_annotate.physics.contact.figures import Totals
+from robot_annotate.physics.contact.states import SHAKING_MARGIN
 from robot_annotate.physics.wrench.baseline import Baseline
 from robot_annotate.physics.wrench.noise import UNITS
 from robot_annotate.physics.wrench.ticks import REGRESSORS, TICK_NS
-from robot_annotate.physics.wrench.trace import BLOCK, COARSE, FINE, MEDIUM, Trace
+from robot_annotate.physics.wrench.trace import BLOCK, BLOCK_NS, COARSE, FINE, MEDIUM, Trace
 
 _AVERAGED = 3
 """Blocks over which a force is averaged, so that ringing and impacts do not count."""
@@ -27,6 +29,10 @@ _CARRIED_M = 0.04
 _ROAMED_M = 0.25
 _BRISK_M_S = 0.04
 _LEVEL_N = 0.4
+"""Nor is a force that changes by less than this a different one."""
+_LEAVING_M = 0.002
+_PERSIST_TICKS = 7
+"""A weak force on a tool at rest must last this long: nothing was being approached."""
 _AS_FORCES = 1 / UNITS
 
 
@@ -168,7 +174,32 @@ class Excursion:
         """Whether this raw wrench is zero on all six axes, unlike the one before the excursion."""
         before, now = (math.sqrt(w * w @ _AS_FORCES) for w in (self.reading_before, reading))
         noise = math.sqrt(baseline.noise.variance[FINE, baseline.trace.level[row]] @ _AS_FORCES)
-        return now < min(0.1 * before + 4 * noise, 0.6 * before)
+        return now < min(0.1 * before + 4 * noise, (0.25 if self.announced else 0.6) * before)
+
+    def stands_out(self, trace: Trace, row: int, scale: int, since_ns: int, firm: float) -> bool:
+        """Whether the force at this row is more than the tool's shaking since a stamp."""
+        force = trace.residual[scale, row, :3]
+        size = math.hypot(*force)
+        first = trace.row_at(max(self.start_ns - 4 * BLOCK_NS, since_ns), row)
+        before = trace.residual[scale, first : trace.row_at(self.start_ns, row), :3]
+        if len(before) > BLOCK and size < SHAKING_MARGIN * math.sqrt(before.var(axis=0).sum()):
+            return False
+        if trace.level[row] or size >= firm:
+            return True
+        lately = trace.residual[min(scale, MEDIUM), row + 1 - _PERSIST_TICKS : row + 1, :3]
+        return bool((lately @ force).min() >= 0.4 * size**2)
+
+    def began_loaded(self, trace: Trace, end_ns: int, row: int, wander: float) -> bool:
+        """Whether this step of the force was the end of a contact from before the first sample.
+
+        A step of the sensor's own is sudden, and does not wait for the tool to move.
+        """
+        if not self.from_start or not self.is_plain_step():
+            return False
+        before, after = (trace.row_at(end_ns + blocks * BLOCK_NS, row) for blocks in (-1, 3))
+        leaving = math.dist(trace.position(before), trace.position(after)) > _LEAVING_M
+        gradual = math.hypot(*self.force) > wander and end_ns - self.start_ns > SECOND
+        return leaving or gradual or not trace.has_pose
 
     def is_plain_step(self) -> bool:
         """Whether the force only ever went to its present level, with no push on the way."""

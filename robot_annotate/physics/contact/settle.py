@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,8 @@ from robot_annotate.physics.contact.edges import PAST_EDGE, rise_age
 from robot_annotate.physics.contact.figures import Totals, describe_direction
 from robot_annotate.physics.contact.handling import LEAST_WEIGHT_N, LIFTED_M, weight_probability
 from robot_annotate.physics.contact.log import STRIDE, Block, Finding, Note
+from robot_annotate.physics.contact.memory import WANDER_MEMORY_S
 from robot_annotate.physics.contact.take import Take, runs, smoothed
-from robot_annotate.physics.contact.tracker import WANDER_MEMORY_S
 from robot_annotate.physics.evidence import Grip, LoadChange, LoadNews
 from robot_annotate.physics.wrench.baseline import BLOCK_S, MODEL_ERROR_N
 from robot_annotate.physics.wrench.model import WrenchModel
@@ -31,6 +32,9 @@ _LIVE_NOISE_TICKS = 40
 """The live pass's noise counts as much as this many of the take's own ticks."""
 _SWAY_KNOTS = round(3 / (STRIDE * TICK_S))
 _SWAY_MARGIN = 3.0
+"""A contact is this many times the baseline's usual movement in that many knots."""
+_EVEN_RATIO = 1.1
+"""A peak of this many times the least force is as likely a contact as not."""
 _CHUNK = 4000
 _WEIGHED_M = 0.03
 """An object is weighed once the tool is this far from where it took hold."""
@@ -192,13 +196,10 @@ class _Settling:
         for level in range(LEVELS):
             seen = force[:, self.free & (levels == level)]
             if count := seen.shape[1]:
-                live = np.minimum(
-                    noise[:, level],
-                    4 * (seen * seen).mean(axis=1) * _LIVE_NOISE_TICKS / count
-                    + (seen * seen).mean(axis=1),
-                )
-                total = (seen * seen).sum(axis=1) + _LIVE_NOISE_TICKS * live
-                noise[:, level] = total / (count + _LIVE_NOISE_TICKS)
+                own, trust = (seen * seen).mean(axis=1), _LIVE_NOISE_TICKS / count
+                # Live, a level that was hardly tried has a cautious variance; it must not swamp.
+                live = np.minimum(noise[:, level], own * (1 + 4 * trust))
+                noise[:, level] = (own + trust * live) / (1 + trust)
         self._noise = np.minimum.accumulate(noise[:, ::-1], axis=1)[:, ::-1]
 
     def _dated(self, contact: _Contact, earliest: int, latest: int) -> _Contact:
@@ -270,7 +271,7 @@ class _Settling:
             jammed = event.type == "jam" and touching[take.tick_at(event.decided_ns)]
             if jammed or event.type == "anomaly":
                 yield event
-        for load, later in zip(known.loads, [*known.loads[1:], None]):  # noqa: B905
+        for load, later in zip_longest(known.loads, known.loads[1:]):
             slid_out = (
                 later and later.news is LoadNews.LOST and later.received_ns == load.received_ns
             )
@@ -346,9 +347,6 @@ class _Settling:
             round(sigma, 3),
             round(chance if felt else 1 - chance, 2),
         )
-
-
-_EVEN_RATIO = 1.1
 
 
 def _edge(force: Floats, noticed: int, least: float) -> int:

@@ -7,23 +7,21 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
-from msgspec import Struct
 
 from robot_annotate.core.annotations import Evidence
 from robot_annotate.core.contact_parameters import ContactParameters
 from robot_annotate.core.samples import NO_SAMPLES, Floats, Samples, Times
 from robot_annotate.core.time import NEVER, SECOND
-from robot_annotate.physics.contact import states
+from robot_annotate.physics.contact import dating, states
 from robot_annotate.physics.contact.anomaly import Anomalies
-from robot_annotate.physics.contact.carrier import Carrier, Situation
-from robot_annotate.physics.contact.edges import fall_end, rise_age
+from robot_annotate.physics.contact.carrier import Carrier
 from robot_annotate.physics.contact.excursion import Excursion
 from robot_annotate.physics.contact.figures import describe_direction
 from robot_annotate.physics.contact.handling import is_along
 from robot_annotate.physics.contact.jam import Jams
 from robot_annotate.physics.contact.log import Finding, Note
+from robot_annotate.physics.contact.memory import WANDER_MEMORY_S, Memory, recall, store
 from robot_annotate.physics.contact.report import Report
 from robot_annotate.physics.evidence import GripChange, GripPhase
 from robot_annotate.physics.wrench.baseline import BLOCK_S, MODEL_ERROR_N, Baseline
@@ -31,21 +29,18 @@ from robot_annotate.physics.wrench.model import WrenchModel
 from robot_annotate.physics.wrench.ticks import AXES, BIAS, TICK_NS, WRENCH, Ticker, Ticks
 from robot_annotate.physics.wrench.trace import (
     BLOCK,
+    BLOCK_NS,
     COARSE,
     FINE,
     HALF_WIDTHS,
-    MEDIUM,
     REACH,
     Trace,
 )
 from robot_annotate.signals.arm_signals import ArmSignals
 
-WANDER_MEMORY_S = 60.0
-"""A step of the baseline makes others of its size likely for about this long."""
 _SURE_ODDS = 20.0
 _QUIET_SHARE = 0.6
-_PERSIST_TICKS = 7
-"""A weak force on a tool at rest must last this long: nothing was being approached."""
+"""Under this share of the least force, a tick of a free tool is not looked at."""
 _HYSTERESIS = 0.005
 """The standard deviation of what a sensor goes on reading, as a share of the load that is gone."""
 _UNCERTAINTY_SHARE = 0.06
@@ -53,19 +48,11 @@ _UNCERTAINTY_SHARE = 0.06
 _WANDER_SIGMAS = 20.0
 """Surprises are rare, so the largest are this many times their root mean square."""
 _STAYED_M = 0.01
+"""A tool that has gone no further than this is in the same place."""
 _MOST_WAITED = 200
+"""Ticks for which a stored model waits for a pose."""
 _UNKNOWN_N = 50.0
-_BLOCK_NS = BLOCK * TICK_NS
-
-
-class _Memory(Struct):
-    """What the tracker has learned of this arm's baseline."""
-
-    step: float = 0.0
-    """The size (N) of its recent unexplained steps."""
-    reliability: float = 0.85
-    """The share of recent contacts that did not prove to be such steps."""
-    touching: bool = False
+"""While the bias is less certain than this, the external wrench is given as zero."""
 
 
 class Tracker:
@@ -83,7 +70,7 @@ class Tracker:
         self.anomalies = Anomalies()
         self._jams = Jams()
         self._ticker = Ticker()
-        self._memory = _Memory()
+        self._memory = Memory()
         self._grips: deque[GripChange] = deque(maxlen=32)
         self._odds = 0.0
         self._excursion: Excursion | None = None
@@ -112,16 +99,12 @@ class Tracker:
         """Plain values; None until there has been a wrench."""
         if not self._started:
             return None
-        own = {"memory": self._memory, "carrying": self.carrier.now}
-        return {**self.baseline.state(), **msgspec.to_builtins(own)}
+        return self.baseline.state() | store(self._memory, self.carrier.now)
 
     def resume(self, state: dict[str, Any]) -> None:
         """Carry on from a `state`, one of format 1, or a calibration."""
         self.baseline.resume(state)
-        if "situation" in state:
-            state = _from_format_1(*state["situation"])
-        self._memory = msgspec.convert(state.get("memory", {}), _Memory)
-        self.carrier.now = msgspec.convert(state.get("carrying", {}), Situation)
+        self._memory, self.carrier.now = recall(state)
         if not self.carrier.now.payload:
             self.baseline.unload()
         self._tune()
@@ -253,7 +236,7 @@ class Tracker:
         if size < self._least_force:
             return
         if not (excursion := self._excursion):
-            start_ns = self._onset_ns(trace, row, scale, force / size)
+            start_ns = dating.onset_ns(baseline, self._last_end_ns, row, scale, force / size)
             excursion = self._excursion = Excursion(self.baseline, row, start_ns, bool(self._first))
         handling_force = self.parameters.handling_force
         if (
@@ -264,19 +247,8 @@ class Tracker:
         ):
             excursion.excused = True
             return
-        first, last = (
-            trace.row_at(max(excursion.start_ns - n * _BLOCK_NS, self._last_end_ns), row)
-            for n in (4, 0)
-        )
-        before = trace.residual[scale, first:last, :3]
-        if last - first > BLOCK and size < states.SHAKING_MARGIN * math.sqrt(
-            before.var(axis=0).sum()
-        ):
+        if not excursion.stands_out(trace, row, scale, self._last_end_ns, handling_force):
             return
-        if trace.level[row] == 0 and size < handling_force:
-            lately = trace.residual[min(scale, MEDIUM), row + 1 - _PERSIST_TICKS : row + 1, :3]
-            if (lately @ force).min() < 0.4 * size**2:
-                return
         excursion.announced = self._memory.touching = True
         excursion.first_force, excursion.announced_ns = force.copy(), stamp_ns
         self._jams.begin(excursion.start_ns)
@@ -287,13 +259,6 @@ class Tracker:
         }
         confidence = self._memory.reliability * self._odds / (1 + self._odds)
         self.report.event("contact_start", excursion.start_ns, row, confidence, evidence)
-
-    def _onset_ns(self, trace: Trace, row: int, scale: int, direction: Floats) -> int:
-        rows = slice(trace.row_at(self._last_end_ns + TICK_NS, row), row + 1)
-        push = trace.unexplained(rows, self.baseline.model, scale) @ direction
-        if (crept := self.baseline.creep[:3] @ direction) > 2 * MODEL_ERROR_N:
-            push += crept
-        return trace.stamp_ns(row) - round(rise_age(push) * TICK_NS)
 
     def _may_undo_step(self, force: Floats) -> bool:
         if (step := self._doubtful_step) is None:
@@ -310,14 +275,7 @@ class Tracker:
         if trace.stamp_ns(row) - excursion.loaded_ns > max(gap_ns - smoothing_ns / 2, gap_ns / 2):
             end_ns = excursion.loaded_ns - smoothing_ns
             if excursion.announced:
-                rows = slice(
-                    trace.row_at(max(end_ns - 2 * _BLOCK_NS, excursion.start_ns), row), row + 1
-                )
-                force = trace.unexplained(rows, self.baseline.model, COARSE)
-                force -= force[-4:].mean(axis=0)
-                height = max(self._least_force, 5 * self.baseline.sigma(MEDIUM, row))
-                if (fallen := fall_end(force, height)) is not None:
-                    end_ns = trace.stamp_ns(rows.start + fallen)
+                end_ns = dating.return_ns(self.baseline, excursion, end_ns, row, self._least_force)
             self._close(trace, row, end_ns, was_contact=True)
 
     def _close(self, trace: Trace, row: int, end_ns: int, was_contact: bool) -> None:
@@ -332,6 +290,8 @@ class Tracker:
             self.report.note(finding, excursion.start_ns, row)
         if excursion.announced:
             memory.touching = False
+            if not trace.has_pose:
+                self._first = None
             # A load leaves a sensor, and above all an estimate from joint torques, a little off.
             baseline.model.loosen_bias(
                 min(0.1 * math.hypot(*excursion.peak), self.parameters.baseline_wander / 3)
@@ -377,7 +337,7 @@ class Tracker:
 
     def _follow_contact(self, trace: Trace, contact: Excursion, row: int) -> None:
         stamp_ns = trace.stamp_ns(row)
-        if stamp_ns - contact.announced_ns < _BLOCK_NS:
+        if stamp_ns - contact.announced_ns < BLOCK_NS:
             self._return_creep(row, contact.first_force)
         contact.count_up_to(trace, contact.loaded_ns, row)
         force = trace.residual[COARSE, row, :3]
@@ -401,7 +361,7 @@ class Tracker:
             allowed, min(1.25 * self._least_force, wander), 6 * baseline.sigma(COARSE, row)
         ):
             self._return_creep(row, baseline.creep[:3].copy())
-        if stamp_ns - _BLOCK_NS > baseline.learn_from_ns:
+        if stamp_ns - BLOCK_NS > baseline.learn_from_ns:
             block = trace.residual[:, row + 1 - BLOCK : row + 1, :3]
             shaking = (block[FINE] - block[COARSE]).ravel()
             vibration = math.sqrt(shaking @ shaking / BLOCK)
@@ -431,7 +391,7 @@ class Tracker:
             if (
                 zeroed
                 and not self._may_undo_step(excursion.force)
-                and stamp_ns - excursion.seen_ns > _BLOCK_NS // 2
+                and stamp_ns - excursion.seen_ns > BLOCK_NS // 2
             ):
                 self._rebase(trace, row, trace.mean_residual(lately, baseline.model))
                 self._close(trace, row, excursion.start_ns, was_contact=False)
@@ -441,6 +401,8 @@ class Tracker:
                 self._rebase(trace, row, trace.mean_residual(lately, baseline.model))
                 self._close(trace, row, excursion.start_ns, was_contact=False)
                 self.report.note(Finding.STEP_UNDONE, excursion.start_ns, row)
+            elif excursion.steady and math.hypot(*excursion.force) < self._least_force:
+                self._close(trace, row, stamp_ns, was_contact=False)
         elif not self.carrier.may_be_lifting(row) and (
             excursion.has_fallen_away(trace.has_pose, self.parameters.baseline_wander)
             or excursion.has_come_along(baseline, row, self.parameters.baseline_wander)
@@ -450,39 +412,21 @@ class Tracker:
 
     def _is_made_up(self, trace: Trace, excursion: Excursion, row: int) -> bool:
         stamp_ns, force = trace.stamp_ns(row), trace.residual[COARSE, row, :3]
-        if stamp_ns - excursion.seen_ns < _BLOCK_NS // 2 or self.carrier.is_busy(stamp_ns):
+        if stamp_ns - excursion.seen_ns < BLOCK_NS // 2 or self.carrier.is_busy(stamp_ns):
             return False
         readings = trace.smooth[COARSE, (row - BLOCK // 2, row), WRENCH]
         large = math.hypot(*force) > self._least_force
         return large and all(excursion.is_made_up(reading, force) for reading in readings)
 
     def _end_at_new_level(self, trace: Trace, contact: Excursion, row: int) -> None:
+        """End a contact whose force has proved to be a weight or an offset."""
         baseline, now = self.baseline, self.carrier.now
         level = trace.mean_residual(slice(row + 1 - 2 * BLOCK, row + 1), baseline.model)
-        size, push = math.hypot(*level[:3]), math.dist(contact.peak, level[:3])
-        reached_ns = contact.fell_ns or contact.level_ns
-        first, last = (trace.row_at(reached_ns + n * _BLOCK_NS, row) for n in (-3, 5))
-        if trace.has_pose:
-            last = (
-                row
-                if contact.from_start
-                else max(last, trace.row_at(contact.level_ns + 3 * _BLOCK_NS, row))
-            )
-        force = trace.unexplained(slice(first, last + 1), baseline.model, COARSE)
-        force -= force[-BLOCK:].mean(axis=0) if trace.has_pose else level[:3]
-        height = (
-            min(0.15 * push, self.parameters.baseline_wander / 2) if trace.has_pose else 0.35 * push
-        )
-        noise = math.sqrt(baseline.noise.variance[MEDIUM, trace.level[last], :3].max())
-        fallen = fall_end(force, max(height, self.parameters.least_force, 4 * noise))
-        end_ns = reached_ns if fallen is None else trace.stamp_ns(first + fallen)
-
+        size, wander = math.hypot(*level[:3]), self.parameters.baseline_wander
+        end_ns = dating.new_level_ns(baseline, contact, level[:3], row, self.parameters)
         stepped = contact.is_plain_step()
-        # A sensor's own step is sudden, and does not wait for the tool to move.
-        unloading = size > self.parameters.baseline_wander and end_ns - contact.start_ns > SECOND
-        eased = unloading or self._was_leaving(trace, end_ns, row)
-        began_loaded = contact.from_start and stepped and eased
-        weak = math.hypot(*contact.peak) < self.parameters.baseline_wander and not contact.fell_ns
+        began_loaded = contact.began_loaded(trace, end_ns, row, wander)
+        weak = math.hypot(*contact.peak) < wander and not contact.fell_ns
         lifted = trace.has_pose and not (weak or began_loaded or contact.fell_ns or now.payload)
         if lifted and now.phase is GripPhase.SHUT:
             if contact.departure is not None and contact.has_turned():
@@ -504,12 +448,6 @@ class Tracker:
             self._note_step(trace, row, end_ns)
         self._first = None
 
-    def _was_leaving(self, trace: Trace, stamp_ns: int, row: int) -> bool:
-        """Whether the tool was on the move at this stamp, as far as can be told."""
-        before, after = (trace.row_at(stamp_ns + n * _BLOCK_NS, row) for n in (-1, 3))
-        travel = math.dist(trace.position(before), trace.position(after))
-        return not trace.has_pose or travel > _STAYED_M / 5
-
     def _rebase(self, trace: Trace, row: int, level: Floats) -> None:
         sigma = self.baseline.sigma(COARSE, row) + 0.2 * math.hypot(*level[:3])
         self.baseline.shift(level, sigma)
@@ -525,15 +463,3 @@ class Tracker:
         baseline.learn_from_ns = trace.stamp_ns(row + BLOCK // 2)
         self._ignore_until_ns = trace.stamp_ns(row + REACH)
         self._last_end_ns = max(self._last_end_ns, trace.stamp_ns(row))
-
-
-def _from_format_1(
-    touch: Any, pick: Any, payload: Any, gripping: bool, _sign: float
-) -> dict[str, Any]:
-    """The `memory` and `carrying` that a format 1 episode's `situation` stands for."""
-    held = payload if payload and payload["weight"] else None
-    phase = GripPhase.SHUT if gripping else GripPhase.OPEN
-    return {
-        "memory": {"touching": touch is not None},
-        "carrying": {"phase": phase.value, "pick": pick, "payload": held},
-    }

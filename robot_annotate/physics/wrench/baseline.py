@@ -115,7 +115,8 @@ class Baseline:
         if self.to_tool is not None and (up := geometry.find_up(tool, self.to_tool)) is not None:
             self.up = up
         if not self.empty:
-            self.model.simplify(self.up)
+            known = self.to_tool is not None and geometry.confirms_up(tool, self.to_tool, self.up)
+            tool.simplify(self.up, known)
         period_s = self.trace.smooth[COARSE, row, POSE_PERIOD]
         if (lag_s := geometry.find_lag(tool, period_s)) is not None:
             self.lag_ns = round(lag_s * 1000) * SECOND // 1000

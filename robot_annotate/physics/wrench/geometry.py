@@ -37,16 +37,28 @@ def sensor_to_tool(model: WrenchModel, sensor_in_tool: Floats | None) -> Floats 
     return found
 
 
-def find_up(model: WrenchModel, to_tool: Floats) -> Floats | None:
-    """The unit vector against gravity in the base frame; None until the tool has turned enough.
+def _fit_lift(model: WrenchModel, to_tool: Floats) -> tuple[Floats, Floats]:
+    """The vector m g u in the base frame, where u points up, and its covariance.
 
-    The weights of the base's axis i are -m g u[i] `to_tool`. This fits the vector m g u to them,
-    each weighted by how well it is known.
+    The weights of the base's axis i are -m g u[i] `to_tool`. Each counts by how well it is known.
     """
     shapes = -(np.eye(3)[:, :, None, None] * to_tool).reshape(3, 9, 3)
     weighted = np.linalg.solve(model.covariance[AXES, AXES], shapes)
-    covariance = np.linalg.inv(np.einsum("iab,jab->ij", weighted, shapes))
-    lift = covariance @ np.einsum("iab,ab->i", weighted, model.weights[AXES, :3])
+    covariance = np.linalg.inv(np.einsum("iab,jab->ij", weighted, shapes)).astype(float)
+    return covariance @ np.einsum("iab,ab->i", weighted, model.weights[AXES, :3]), covariance
+
+
+def confirms_up(model: WrenchModel, to_tool: Floats, up: Floats) -> bool:
+    """Whether the tool has turned enough to show that none of its weight is across `up`."""
+    lift, covariance = _fit_lift(model, to_tool)
+    across = np.eye(3) - np.outer(up, up)
+    error = math.sqrt(lift @ across @ lift + (across @ covariance).trace())
+    return error < 2 * _LEVEL_RAD * model.mass() * GRAVITY
+
+
+def find_up(model: WrenchModel, to_tool: Floats) -> Floats | None:
+    """The unit vector against gravity in the base frame; None until the tool has turned enough."""
+    lift, covariance = _fit_lift(model, to_tool)
     weight = math.hypot(*lift)
     mass = max(model.mass(), _LEAST_MASS_KG)
     if abs(weight / GRAVITY - mass) > _MASS_AGREEMENT * mass:

@@ -121,7 +121,7 @@ class WrenchModel:
         """Allow that the bias has just changed by about this much (N)."""
         self.covariance[BIAS, BIAS] += force**2
 
-    def simplify(self, up: Floats) -> None:
+    def simplify(self, up: Floats, up_is_known: bool) -> None:
         """Adopt the usual weights of gravity, if what has been seen clearly favours one kind.
 
         A raw sensor has g u[i] times the weights of acceleration for the base's axis i, and one
@@ -147,6 +147,8 @@ class WrenchModel:
             return float(3 * narrowing - np.vdot(error, np.linalg.solve(posterior, error))) / 2
 
         of_raw, of_compensated = log_factor(raw), log_factor(compensated)
+        if of_raw > of_compensated and not up_is_known:
+            return
         if min(max(of_raw, of_compensated), abs(of_raw - of_compensated)) > _CLEAR_LOG_FACTOR:
             self.learn(raw if of_raw > of_compensated else compensated, np.zeros((9, 6)), slack)
 

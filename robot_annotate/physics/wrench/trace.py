@@ -12,6 +12,7 @@ from robot_annotate.physics.wrench.ticks import FORCE, REGRESSORS, TICK_NS, WREN
 
 BLOCK = 20
 """Ticks from one model update to the next."""
+BLOCK_NS = BLOCK * TICK_NS
 HALF_WIDTHS = (2, 4, 8)
 """Of the triangular smoothing kernels, in ticks."""
 FINE, MEDIUM, COARSE = range(3)
