@@ -35,11 +35,22 @@ def test_a_session_on_the_live_page(cell, new_page):
     page, other = new_page(), new_page()
     for each in (page, other):
         each.goto(link_of(suite))
+    # On a busy machine a stream may stall, and its sound would replace the one that is awaited.
+    page.evaluate("""() => {
+        window.sounds = [];
+        new MutationObserver((changes) => {
+            sounds.push(...changes.map((change) => change.oldValue), document.body.dataset.sound);
+        }).observe(document.body, { attributeFilter: ["data-sound"], attributeOldValue: true });
+    }""")
+
+    def hears(sound):
+        until(lambda: sound in page.evaluate("sounds"), sound)
+
     page.wait_for_selector("#cameras canvas[data-drawn]")
     page.wait_for_selector("#banner[data-state=ready]")
     page.click("#main button:text-is('Start')")
     other.wait_for_selector("#banner[data-state=recording] #instruction:text-is('<i>stack</i> it')")
-    page.wait_for_selector("body[data-sound=start]")
+    hears("start")
     page.click("button:text-is('Next: pick')")
     page.click("button:text-is('grasp')")
     page.wait_for_selector("button.on:text-is('grasp')")
@@ -49,9 +60,10 @@ def test_a_session_on_the_live_page(cell, new_page):
     ends = suite.output.count("contact_end")
     until(lambda: suite.output.count("contact_end") > ends)
     camera.paused = True
-    page.wait_for_selector("body[data-sound=lost] #problems:has-text('/camera/image_raw')")
+    page.wait_for_selector("#problems:has-text('/camera/image_raw has been silent')")
+    hears("lost")
     page.keyboard.press(" ")
-    page.wait_for_selector("body[data-sound=stop]")
+    hears("stop")
     # Contact alone proposes no outcome, so the operator gives one.
     page.fill("#line", "/outcome success")
     page.press("#line", "Enter")
@@ -59,7 +71,7 @@ def test_a_session_on_the_live_page(cell, new_page):
     other.wait_for_selector("#takes b:text-is('success')")
     page.wait_for_selector("#plan:has-text('1/2')")
     page.keyboard.press(" ")
-    page.wait_for_selector("body[data-sound=refusal]")
+    hears("refusal")
     suite.interrupt()
     (episode,) = cell.episodes()
     assert [tag.verb for tag in episode.tags] == [
