@@ -102,7 +102,7 @@ def test_an_episode_that_begins_mid_task_gives_its_events_again(simulated, tmp_p
     folder, truth = simulated(seed)
     bag = Bag(folder / "bag")
     start = commands((0, "start"))
-    start.received_ns[0] = truth["events"][0]["stamp_ns"] + round(2.5 * SECOND)
+    start.received_ns[0] = truth["events"][0]["stamp_ns"] + round(3.5 * SECOND)
     late = write_mcap(tmp_path / "late.mcap", [*bag.batches(*bag.topics), start])
     first = annotated(folder, tmp_path, bag=late)
     again = open_episode(replay(first.path, tmp_path / "again")[0])
