@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from robot_annotate.core.annotations import Event, Segment, Settled
+from robot_annotate.core.annotations import Event, Segment, Settled, between
 from robot_annotate.core.time import MILLISECOND
 from robot_annotate.physics.contact.sense import Felt
 from robot_annotate.physics.evidence import Grip
@@ -52,7 +52,8 @@ class ArmTake:
             *contacts,
             *(self.holding.events(contacts, loads, self.up) if self.holding else ()),
         ]
-        events = [self._with_times_of_decision(event) for event in found]
+        live = sorted(self.live_events, key=attrgetter("stamp_ns"))
+        events = [self._with_times_of_decision(event, live) for event in found]
         events += [item for item in self.kept if isinstance(item, Event)]
         events.sort(key=attrgetter("stamp_ns"))
 
@@ -65,14 +66,11 @@ class ArmTake:
             [span for span in spans if span.start_ns < (span.end_ns or 0)],
         )
 
-    def _with_times_of_decision(self, event: Event) -> Event:
+    def _with_times_of_decision(self, event: Event, live: Sequence[Event]) -> Event:
         """An event that was also found live was known by then; any other, when the take ended."""
-        twins = (
-            live
-            for live in self.live_events
-            if live.type == event.type and abs(live.stamp_ns - event.stamp_ns) < _SAME_EVENT_NS
-        )
-        twin = min(twins, key=lambda live: abs(live.stamp_ns - event.stamp_ns), default=None)
+        near = between(live, event.stamp_ns - _SAME_EVENT_NS, event.stamp_ns + _SAME_EVENT_NS)
+        twins = (other for other in near if other.type == event.type)
+        twin = min(twins, key=lambda other: abs(other.stamp_ns - event.stamp_ns), default=None)
         return replace(
             event,
             arm=self.arm,
