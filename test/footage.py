@@ -1,5 +1,6 @@
 """Camera messages for tests: video from real encoders, and images in any encoding."""
 
+import os
 import struct
 from fractions import Fraction
 from functools import cache
@@ -51,6 +52,9 @@ def encoded(codec, count=40, gop=10, b_frames=0, open_gop=False, sets_once=False
             key: value.replace("repeat-headers=1", "repeat-headers=0")
             for key, value in encoder.options.items()
         }
+    encoder.open()
+    # Run as root, SVT-AV1 gives its caller real-time priority, which starves every other process.
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     packets = []
     for number in range(count):
         frame = av.VideoFrame.from_ndarray(picture(number, width), "rgb24").reformat(
