@@ -5,8 +5,6 @@ A topic is taken only where it can be nothing else. Otherwise the user is told w
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
 from robot_annotate.codec import effector_types as types
@@ -17,6 +15,8 @@ from robot_annotate.robot.names import Owner, is_measured, words
 
 _SUCTION = frozenset(("vacuum", "suction", "cup", "gripper", "tool"))
 """A barometer or a compressor sends a FluidPressure too, so its type is not enough."""
+_SWITCHES = frozenset(("on", "enable", "enabled", "activate", "pump", "valve", "suck"))
+"""Words for what turns a vacuum on. A "switch" is left out, since a vacuum switch is a sensor."""
 _WIDEST_JAWS_M = 0.3
 _FEEDBACK = "/_action/feedback"
 
@@ -88,19 +88,30 @@ class EffectorTopics:
         marks = _SUCTION if self._alone else _SUCTION | self._owner.own
         sensors = [topic for topic in pressures if words(topic) & marks]
         if self._is_own(sensors):
-            switch = self._switch_beside(sensors[0], self._candidates(types.BOOL))
+            switch = self._switch_beside(sensors[0])
             return GripperConfig(kind="suction", sensor=sensors[0], command=switch)
         if pressures:
             message = f"{listing(pressures)} may be the pressure in a suction cup of {self._name}"
             self._report(f"{message}, and is not used", " to {kind: suction, sensor: ...} if so")
         return None
 
-    @staticmethod
-    def _switch_beside(sensor: str, bools: Iterable[str]) -> str | None:
+    def _switch_beside(self, sensor: str) -> str | None:
         """The one Bool in the sensor's namespace that is a command, and not another sensor."""
         namespace = sensor.rpartition("/")[0]
-        beside = [t for t in bools if t.rpartition("/")[0] == namespace and not is_measured(t)]
-        return beside[0] if namespace and len(beside) == 1 else None
+        bools = [t for t in self._candidates(types.BOOL) if t.rpartition("/")[0] == namespace]
+        # At the root, sharing a namespace shows nothing, so the name must speak of the cup.
+        beside = [t for t in bools if namespace or words(t) & words(sensor) & _SUCTION]
+        commands = [t for t in beside if not is_measured(t)]
+        commands = commands or [t for t in beside if words(t.rpartition("/")[2]) & _SWITCHES]
+        if len(commands) == 1:
+            return commands[0]
+        if beside:
+            self._report(
+                f"it is unclear whether {listing(commands or beside)} switches {self._name}'s "
+                "suction cup, so a drop may be taken for a release",
+                f" to {{kind: suction, sensor: {sensor}, command: ...}}",
+            )
+        return None
 
     def _report_unread_gripper(self) -> None:
         unread = f"{self._name} has no gripper in use, so no grasp is detected, but there is"

@@ -170,6 +170,23 @@ def test_a_suction_cup_and_a_grippers_command_are_found_by_their_types():
 
 
 @pytest.mark.parametrize(
+    ("sensor", "bools", "command"),
+    [
+        ("/vacuum/pressure", ("/vacuum/on", "/vacuum/part_present"), "/vacuum/on"),
+        ("/vacuum/pressure", ("/vacuum/enabled", "/vacuum/cmd"), "/vacuum/cmd"),
+        ("/vacuum_pressure", ("/vacuum_enable", "/motors_on"), "/vacuum_enable"),
+        ("/vacuum/pressure", ("/vacuum/switch",), None),
+        ("/vacuum/pressure", ("/vacuum/pump", "/vacuum/valve"), None),
+    ],
+)
+def test_a_suction_cups_switch_is_found_by_its_name_or_asked_for(sensor, bools, command):
+    other = {sensor: types.FLUID_PRESSURE, **dict.fromkeys(bools, types.BOOL)}
+    arms, said = found(UR.joints, other=other)
+    assert arms["arm"].gripper == GripperConfig(kind="suction", sensor=sensor, command=command)
+    assert ("a drop may be taken for a release" in said) == (command is None)
+
+
+@pytest.mark.parametrize(
     ("fingers", "other", "text"),
     [
         ((), {"/imu/pressure": types.FLUID_PRESSURE}, "/imu/pressure may be the pressure"),
