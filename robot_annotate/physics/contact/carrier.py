@@ -181,7 +181,7 @@ class Carrier:
         sigma = baseline.sigma(COARSE, row)
         weight = baseline.load(row, wrench, sigma + 0.1 * math.hypot(*wrench[:3]))
         self.now.pick = None
-        self.now.payload = Payload(weight, picked_at, calm_ns=trace.stamp_ns(row))
+        self.now.payload = Payload(weight, picked_at, calm_ns=trace.stamp_ns(row), sigma=sigma)
         chance = weight_probability(weight, sigma)
         self._report.load(LoadNews.WEIGHED, lift_ns, row, weight, sigma, chance)
 
@@ -269,9 +269,13 @@ class Carrier:
         return self._unload(LoadNews.LOST, trace.stamp_ns(rows.start + gone), row)
 
     def _unload(self, news: LoadNews | None, stamp_ns: int, row: int) -> Handover:
-        assert self.now.payload
+        baseline, payload = self._baseline, self.now.payload
+        assert payload
         if news:
-            weight, sigma = self.now.payload.weight, self._baseline.sigma(COARSE, row)
+            # The loaded model also doubts the object's inertia, which has gone with the object.
+            noise = baseline.noise.variance[COARSE, baseline.trace.level[row], :3].max()
+            empty_sigma = max(payload.sigma, math.sqrt(noise))
+            weight, sigma = payload.weight, min(empty_sigma, baseline.sigma(COARSE, row))
             self._report.load(news, stamp_ns, row, weight, sigma, weight_probability(weight, sigma))
         self.forget_payload()
         return Handover(stamp_ns, was_contact=news is LoadNews.SET_DOWN)

@@ -126,6 +126,8 @@ class Payload(Struct):
     """Whether the tool has been in contact since the weight went."""
     calm_ns: int = 0
     """When it was weighed, or last slid or touched something."""
+    sigma: float = 0.0
+    """The standard deviation (N) of the empty tool's residual when it was weighed."""
 
     def could_cause(self, baseline: Baseline, row: int, force: Floats, sigma: float) -> bool:
         """Whether the object alone could give this residual by moving in the effector.

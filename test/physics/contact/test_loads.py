@@ -62,6 +62,15 @@ def test_an_object_that_slides_out_is_lost():
     assert found[1:] == near(("slid", 4.5), ("lost", 4.65))
 
 
+@pytest.mark.parametrize("lost_s", [3.9, 4.05, 4.6])
+def test_the_loss_of_a_weight_is_as_certain_as_its_weighing(lost_s):
+    # The object is lost in its first move across, while its inertia is still unknown.
+    poses = pose(T, x=0.2 * stroke(T, 4, 4.8), z=HEIGHT + 0.25 * (1 - stroke(T, 0.3, 1.4)))
+    result = feel(JAWS, GRIP, wrench=loaded(T, poses, 1 + CARRIED * (lost_s > T)), pose=poses)
+    assert kinds(result.live) == ["weighed", "lost"]
+    assert all(load.probability > 0.95 for load in result.live)
+
+
 @pytest.mark.parametrize("config", [SUCTION, BARE])
 def test_with_no_grips_a_weight_that_comes_along_is_no_contact(config):
     press = np.outer(5 * between(T, 1.5, 2.55) + 4 * between(T, 7.2, 8.55), [0, 0, 1])
