@@ -46,6 +46,8 @@ class Stop(Struct, frozen=True, kw_only=True):
     received_ns: int
     """The stamp and receive time of the newest sample behind this report."""
     opening: float = 0.0
+    tightest_command: float | None = None
+    """The narrowest opening that it was told to reach during the stop, if that is known."""
     narrow: Support = 0.0
     """That it has closed so far that nothing thick is in it."""
     shut: Support = 0.0

@@ -11,7 +11,7 @@ import numpy as np
 from robot_annotate.core.config import ArmConfig
 from robot_annotate.core.samples import NO_SAMPLES, Floats
 from robot_annotate.core.time import MILLISECOND
-from robot_annotate.physics.effectors.effector import EffectorReport
+from robot_annotate.physics.effectors.effector import EffectorReport, Support
 from robot_annotate.physics.effectors.finger_path import FingerPath
 from robot_annotate.physics.effectors.jaws import SAMPLE_NS, Jaws
 from robot_annotate.physics.evidence import GripPhase
@@ -70,6 +70,10 @@ class Hand(Jaws):
             if self._path.speed() < 0:  # the free fingers lead, and the others may follow
                 return None
         return super()._let_go_ns(level)
+
+    def _shut_by_range(self, opening: float) -> Support:
+        """An empty hand's fingers meet each other or the palm before all reach their limits."""
+        return max(super()._shut_by_range(opening), 0.0)
 
     def _path_of(self, joint: int) -> FingerPath:
         path = FingerPath()

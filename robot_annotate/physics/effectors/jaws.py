@@ -381,13 +381,17 @@ class Jaws(Effector):
             pushing = 0.0  # closed fingers push on each other
         measured = (opening, round(shut, 2), round(pushing, 1))
         self._reported_ns = self._stamp_ns
-        if stop.evidence and measured == (stop.opening, stop.shut, stop.pushing):
+        commands = (stop.tightest_command, self._follower.model.command)
+        tightest = min((round(c, 2) for c in commands if c is not None), default=None)
+        unchanged = measured == (stop.opening, stop.shut, stop.pushing)
+        if stop.evidence and unchanged and tightest == stop.tightest_command:
             return
         fingers.stop = replace(
             stop,
             stamp_ns=self._stamp_ns,
             received_ns=self._received_ns,
             opening=opening,
+            tightest_command=tightest,
             narrow=narrow,
             shut=measured[1],
             pushing=measured[2],
@@ -406,6 +410,11 @@ class Jaws(Effector):
         tolerance = self._parameters.closed_tolerance
         if opening - self._fingers.narrowest > tolerance / 2:
             return support(opening - self._fingers.narrowest, no=tolerance, yes=0.0)
+        return self._shut_by_range(opening)
+
+    def _shut_by_range(self, opening: float) -> Support:
+        """The same for fingers that have never been seen any narrower."""
+        tolerance = self._parameters.closed_tolerance
         if opening < 1.5 * tolerance:
             return support(opening, no=1.5 * tolerance, yes=tolerance / 2) / 2 + 0.5
         return support(opening, no=3 * tolerance, yes=1.5 * tolerance) / 2 - 0.5

@@ -143,12 +143,13 @@ def observe(
             # What has not happened yet may still happen, in this stop or in the next of its hold.
             so_far = [max(value, 0.0) for value in so_far]
         steady, lasting, carried = (round(value, 1) for value in so_far)
+        narrow, collapsed = _closed_up(stop, visits[index - 1].stop if index else None)
         observations.append(
             Observation(
-                narrow=stop.narrow,
+                narrow=narrow,
                 shut=stop.shut * max(stop.narrow, 0.0),
                 pushing=stop.pushing,
-                collapsed=stop.collapsed,
+                collapsed=collapsed,
                 calm=journey.calm if stop.closing_ns else 0.0,
                 touching=float(touch.is_touching(stop.touch_ns - _HANDLING_NS // 4)),
                 steady=steady,
@@ -164,6 +165,23 @@ def observe(
             )
         )
     return observations
+
+
+def _closed_up(stop: Stop, before: Stop | None) -> tuple[Support, Support]:
+    """The supports for `narrow` and `collapsed`.
+
+    Fingers that lose an object close only as far as they were told to, and a gentle grip is told
+    to stop well short of shut. So the width that is left is no sign that they still hold it, if
+    they have ceased to push or have collapsed.
+    """
+    if before is None or before.ending is not Ending.CLOSED_FURTHER:
+        return stop.narrow, stop.collapsed
+    went_slack = max(min(before.pushing, -stop.pushing), 0.0)
+    told = before.tightest_command
+    if told is not None and stop.opening > (told + before.opening) / 2:
+        went_slack = 0.0  # the command came back to the fingers, as when an operator eases off
+    explained = max(went_slack, stop.collapsed if stop.pushing <= 0 else 0.0)
+    return max(stop.narrow, explained - 1), max(stop.collapsed, went_slack - 1)
 
 
 def _index_at(motions: Sequence[Motion], stamp_ns: int) -> int:

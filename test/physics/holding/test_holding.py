@@ -157,6 +157,36 @@ def test_fingers_that_run_shut_on_the_way_have_dropped_the_object():
         assert propose_outcome(events).result == "failure"
 
 
+@pytest.mark.parametrize("told", [0.15, 0.3])
+def test_a_gentle_grip_that_springs_to_its_command_has_dropped_the_object(told):
+    command = samples(line([(2.45, 1), (2.95, 0.4), (3.1, told), (7.45, told), (7.95, 1)]))
+    path = [*PICK[:2], (5, 0.4), (5.1, told), (7.5, told), (8, 1)]
+    for events in detect(gripper=fingers(path), gripper_command=command, pose=tool(CARRY)):
+        expect([e for e in events if e.type != "slip"], ("grasp", 3), ("drop", 5))
+        assert propose_outcome(events).result == "failure"
+
+
+def test_a_grip_that_settles_as_the_operator_eases_off_is_not_dropped():
+    command = samples(line([*SHUT[:2], (6.6, 0), (6.8, 0.34), (7.45, 0.34), (7.95, 1)]))
+    path = [*PICK[:2], (6.8, 0.4), (6.9, 0.34), (7.5, 0.34), (8, 1)]
+    for events in detect(gripper=fingers(path), gripper_command=command, pose=tool(CARRY)):
+        expect(events, ("grasp", 3), ("release", 7.5))
+
+
+def test_an_empty_hand_that_stops_short_of_its_limits_holds_nothing():
+    hand = GripperConfig(kind="hand", joints={n: FingerConfig(open=1, closed=0) for n in "abc"})
+
+    def settled(path, journey):
+        joints = np.maximum(line(path)[:, None], [0.17, 0.05, 0])
+        mean = samples(np.column_stack((joints.mean(axis=1), np.nan + T)))
+        events = detect(hand, pose=tool(journey), gripper=mean, fingers=samples(joints))[1]
+        assert propose_outcome(events).result == "failure"
+        return [event.type for event in events if event.type not in ("grasp_stable", "slip")]
+
+    assert settled([*SHUT[:2], (4.3, 0), (5, 1)], BACK_OFF) == ["grasp_miss"]
+    assert settled([*PICK[:2], (5, 0.4), (5.3, 0), *SHUT[2:]], CARRY) == ["grasp", "drop"]
+
+
 @pytest.mark.parametrize("wild", [0.0, 0.45, 1.0])
 def test_one_wild_sample_changes_nothing(wild):
     glitchy = fingers(PICK)
