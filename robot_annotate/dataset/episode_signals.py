@@ -14,6 +14,7 @@ from robot_annotate.core.frames import ArmFrames, Floats, Frames, Mask, Times, n
 from robot_annotate.core.messages import within
 from robot_annotate.core.nearest import Nearest
 from robot_annotate.core.time import NEVER, SECOND, to_ns
+from robot_annotate.episode.clocks import stepped_before
 from robot_annotate.episode.reader import Episode
 from robot_annotate.signals.arm_source import ArmSource
 from robot_annotate.signals.clock import MAX_SKEW_NS, StreamClock, StreamKind
@@ -48,6 +49,7 @@ def _read_into(
     begin_ns, end_ns = begin_ns - reach_ns, end_ns + reach_ns
     # How stamps on another clock are mapped depends on all that came before.
     has_other_clock = any(incident.kind == "stamps" for incident in episode.incidents)
+    store.stepped = stepped_before(episode)
     first_ns = -NEVER if has_other_clock else begin_ns
     for messages in map(episode.messages, held):
         if earlier := int(messages.received_ns.searchsorted(first_ns)):

@@ -4,15 +4,24 @@ from __future__ import annotations
 
 from robot_annotate.bags.bag import Bag
 from robot_annotate.core.damage import Damage
-from robot_annotate.core.episode import Ending
+from robot_annotate.core.episode import Ending, Header
 from robot_annotate.episode.folders import file_name, file_number
+from robot_annotate.episode.records import files_of_other_episodes
+
+CUT_SHORT = ("interrupted", "disk", "clock")
+"""The reasons for an ending that nobody asked for."""
 
 
-def missing_files(bag: Bag, ending: Ending | None, unfinished: bool) -> list[Damage]:
+def missing_files(
+    bag: Bag, header: Header, ending: Ending | None, unfinished: bool
+) -> list[Damage]:
     """The files that an episode lacks, beyond what reading it as a bag has found.
 
     `unfinished` says that its recorder has left a marker, and so has written no ending yet.
     """
+    if others := files_of_other_episodes(bag, header):
+        detail = "it belongs to another episode than the first file"
+        return [Damage("missing file", name, detail) for name in others]
     kinds = {damage.kind for damage in bag.damage}
     if "missing file" in kinds:
         return []

@@ -68,7 +68,7 @@ class Episode:
             )
         self.header: Header = header
         ending = read_ending(self.bag)
-        self._missing = missing_files(self.bag, ending, unfinished=self._marked is not None)
+        self._missing = missing_files(self.bag, header, ending, unfinished=self._marked is not None)
         end_ns = max(self.bag.end_ns, header.begin_ns)
         self.ending: Ending = ending or Ending(end_ns=end_ns, reason="interrupted")
 

@@ -35,6 +35,19 @@ def read_header(bag: Bag) -> Header | None:
     return _read(bag, EPISODE_RECORD, Header)
 
 
+def files_of_other_episodes(bag: Bag, header: Header) -> list[str]:
+    """The names of the files whose header is whole, and is not this episode's."""
+    names = []
+    for file in bag.files[1:]:
+        if isinstance(file, McapFile) and (record := file.index.metadata.get(EPISODE_RECORD)):
+            try:
+                if _decode(bag, record, Header).uuid != header.uuid:
+                    names.append(file.path.name)
+            except ValueError:
+                _log.debug("the header of %s is damaged", file.path, exc_info=True)
+    return names
+
+
 def read_ending(bag: Bag) -> Ending | None:
     """None if the episode was never finished, or if its ending is lost."""
     return _read(bag, _ENDING, Ending)

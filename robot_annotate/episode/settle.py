@@ -9,6 +9,7 @@ from robot_annotate.core import topics
 from robot_annotate.core.annotations import ArmModel, Settled
 from robot_annotate.core.config import Config
 from robot_annotate.core.messages import Arrivals
+from robot_annotate.episode.clocks import stepped_before
 from robot_annotate.episode.reader import Episode
 from robot_annotate.pipeline import Pipeline
 
@@ -29,6 +30,7 @@ def settle(episode: Episode, end_ns: int | None = None, config: Config | None = 
         if bag.counts[name] and not topics.is_own(name, topic.type) and not topic.large
     }
     pipeline = Pipeline(config, resume=initial_models(episode, config))
+    pipeline.store.stepped = stepped_before(episode)
     for topic in signals.values():
         pipeline.announce(topic)
     until_ns = end_ns

@@ -36,6 +36,7 @@ from robot_annotate.core.status import Command
 from robot_annotate.core.time import SECOND
 from robot_annotate.episode import journal, marker
 from robot_annotate.episode.carry_edits import carry_edits
+from robot_annotate.episode.clocks import stepped_before
 from robot_annotate.episode.reader import Episode
 from robot_annotate.episode.records import read_header
 from robot_annotate.episode.settle import initial_models
@@ -179,6 +180,8 @@ class _Run:
         plan = load_plan(None if parent else config.plan)
         self._resume = initial_models(parent, config) if parent else {}
         self._annotator = Annotator(config, self._resume)
+        if parent:
+            self._annotator.pipeline.store.stepped = stepped_before(parent)
         self._recorder = Recorder(
             config,
             ontology,

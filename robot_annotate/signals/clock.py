@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robot_annotate.core.samples import Mask, Times
+from robot_annotate.core.status import Incident
 from robot_annotate.core.time import MILLISECOND, NEVER, SECOND
 from robot_annotate.signals.clock_offset import WINDOW_NS, Clock
 
@@ -72,6 +73,11 @@ class StampFault(Enum):
     OFF_PACE = "its stamps run too fast or too slowly, so receive time is used"
     AHEAD = "its stamps are ahead of the time at which they arrive, so its clock is wrong"
     STRAY = "some of its stamps are far from their neighbours, and are not used"
+
+
+def shows_step(incident: Incident) -> bool:
+    """Whether an incident is a `StampFault.STEPPED`. Episodes store that fault by its value."""
+    return incident.detail == StampFault.STEPPED.value
 
 
 class Span(NamedTuple):
@@ -148,8 +154,12 @@ class StreamClock:
         kind: StreamKind = StreamKind.IMAGES,
         clocks: Clocks | None = None,
         name: str = "",
+        stepped: bool = False,
     ) -> None:
-        """`offset_ns` is the user's own correction. `name` orders messages received at once."""
+        """`offset_ns` is the user's own correction. `name` orders messages received at once.
+
+        `stepped` says that its clock was set before its first message, by however little.
+        """
         self.name = name
         self.clock: Clock | None = None
         self.faults: dict[StampFault, Span] = {}
@@ -158,7 +168,8 @@ class StreamClock:
         self._kind = kind
         self._clocks = clocks or Clocks()
         self._tolerance_ns = _REORDERED_NS if kind is StreamKind.VIDEO else 0
-        self._why_foreign = StampFault.OTHER_CLOCK
+        self._stepped = stepped
+        self._why_foreign = StampFault.STEPPED if stepped else StampFault.OTHER_CLOCK
         self._heard = False
         self._time_ns = -NEVER
         self._stamp_ns = 0
@@ -272,12 +283,13 @@ class StreamClock:
         """A first stamp that is far ahead may be a lone one, and would shut out all up to it."""
         is_first, self._heard = not self._heard, True
         leads = _STEP_FORWARD_NS < lead_ns <= MAX_SKEW_NS
-        return is_first and leads and self._kind is StreamKind.SIGNAL
+        return is_first and leads and not self._stepped and self._kind is StreamKind.SIGNAL
 
     def _start(self, stamp_ns: int, received_ns: int) -> None:
         """Find the clock of the stream's first stamp."""
         clocks, latency_ns = self._clocks, received_ns - stamp_ns
-        if abs(latency_ns) <= MAX_SKEW_NS:
+        # Of several publishers on one topic, those that are on time have kept their clock.
+        if abs(latency_ns) <= (_STEP_BACK_NS if self._stepped else MAX_SKEW_NS):
             since_set = [*filter(None, [clocks.receive_clock.successor])]
             successor = self._nearest(since_set, stamp_ns, received_ns, _slack(latency_ns))
             self.clock = successor or clocks.receive_clock

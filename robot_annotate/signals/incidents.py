@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from robot_annotate.core.status import Incident
 from robot_annotate.core.time import SECOND
+from robot_annotate.signals.clock import shows_step
 
 _QUIET_NS = SECOND
 
@@ -30,11 +31,16 @@ class IncidentLog:
             key = report.topic, report.kind
             known = self._lasting.get(key)
             if known and report.start_ns - (known.end_ns or 0) <= _QUIET_NS:
+                if shows_step(report) and not shows_step(known):
+                    # A step first looks like stray stamps. Later takes need to know what it was.
+                    changed.append(
+                        replace(report, id=known.id, start_ns=known.start_ns, end_ns=None)
+                    )
                 self._lasting[key] = replace(
                     known,
                     end_ns=max(known.end_ns or 0, report.end_ns or 0),
                     count=known.count + report.count,
-                    detail=report.detail,
+                    detail=known.detail if shows_step(known) else report.detail,
                 )
                 continue
             if known:

@@ -74,6 +74,8 @@ class SignalStore:
         """Every camera and LiDAR message of the latest step, even those out of order."""
         self.arrivals: list[Times] = []
         """The receive times of the latest step, topic by topic."""
+        self.stepped: set[str] = set()
+        """Topics whose clock was set before their first message here, for a reader to fill in."""
         self._offsets = offsets
         self._decoders: dict[str, BatchDecoder] = {}
         self._clocks = Clocks()
@@ -230,7 +232,9 @@ class SignalStore:
         # Publishers that share a topic may have clocks of their own. Their keys tell them apart.
         stream = self._streams.get((name, keys))
         if stream is None:
-            stream = StreamClock(self._offset_of(name), kind, self._clocks, f"{name} {keys}")
+            stream = StreamClock(
+                self._offset_of(name), kind, self._clocks, f"{name} {keys}", name in self.stepped
+            )
             self._streams[name, keys] = stream
         return stream
 

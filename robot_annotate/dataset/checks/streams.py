@@ -12,9 +12,11 @@ from robot_annotate.core import topics
 from robot_annotate.core.findings import Finding, Level
 from robot_annotate.core.time import MILLISECOND, SECOND, to_ns
 from robot_annotate.dataset.scene import Scene
+from robot_annotate.episode.clocks import clock_steps
+from robot_annotate.episode.completeness import CUT_SHORT
 from robot_annotate.episode.reader import Episode
 from robot_annotate.record.recorded_topics import required
-from robot_annotate.signals.clock import unusable
+from robot_annotate.signals.clock import MAX_SKEW_NS, unusable
 from robot_annotate.signals.freeze import AFTER_STAMP, CAN_FREEZE, Freeze
 
 _GAP_NS, _LONG_GAP_NS = 200 * MILLISECOND, 500 * MILLISECOND
@@ -42,11 +44,13 @@ _REPORTED = {
 def check(scene: Scene) -> Iterator[Finding]:
     """Completeness, gaps, rates, frozen values, skew, losses and the tool poses."""
     episode, latencies = scene.episode, {}
-    if (reason := episode.ending.reason) in ("interrupted", "disk", "clock"):
+    if (reason := episode.ending.reason) in CUT_SHORT:
         yield Finding("fail", "complete", f"it was cut short ({reason})", "record it again")
     names = required(episode.config)
     if not names:
         yield Finding("fail", "complete", "it has no sensor streams", "record it again")
+    stepped = {incident.topic for incident in clock_steps(episode)}
+    wall_clock_was_set = any(incident.kind == "clock" for incident in episode.incidents)
     for name in names:
         if not episode.bag.counts[name] or not len(scene.messages(name)):
             yield Finding("fail", "complete", f"{name} has no messages", "record it again")
@@ -61,12 +65,17 @@ def check(scene: Scene) -> Iterator[Finding]:
             if unusable(stamps, received).mean() > 0.5:
                 advice = "stamp its messages with the ROS clock; their times had to be estimated"
                 yield Finding("warn", "stamps", f"{name} has unusable stamps", advice)
-            else:
+            elif name not in stepped:
                 latencies[name] = int(np.median(received - stamps))
+            elif not wall_clock_was_set:
+                message = f"the clock of {name} was set, so its stamps were moved by an offset"
+                yield Finding("warn", "stamps", message, _REPORTED["clock"])
             yield from _freezes(episode, messages, rows.tolist())
     # Once a clock has been set, the stored stamps no longer show how late the messages were.
-    if all(incident.kind != "clock" for incident in episode.incidents):
-        yield from _skews(latencies, scene.cameras)
+    if not wall_clock_was_set:
+        # An encoder holds pictures back, so video may arrive later than images with right stamps.
+        stills = [n for n in scene.cameras if n in latencies and not scene.pictures(n).is_video]
+        yield from _skews(latencies, stills)
     yield from _losses(episode, names)
     yield from _lengths(episode)
     yield from _tool_poses(episode)
@@ -85,10 +94,29 @@ def _arrivals(episode: Episode, messages: Messages) -> Iterator[Finding]:
     for row in sorted(longest):
         level: Level = "fail" if gaps[row] > max(_LONG_GAP_NS, 4 * usual) else "warn"
         message = f"{name} is silent for {gaps[row] / SECOND:.2f} s"
-        yield Finding(level, "gaps", message, _TRIM, int(edges[row]), int(edges[row + 1]))
+        advice = _TRIM
+        if _was_held_up(messages, row, max(_GAP_NS, 2.5 * usual)):
+            level, advice = "warn", "run `robot-annotate doctor` on the robot"
+            message = (
+                f"{name} is held up for {gaps[row] / SECOND:.2f} s, but its stamps have no gap"
+            )
+        yield Finding(level, "gaps", message, advice, int(edges[row]), int(edges[row + 1]))
     if (missing := _missing_share(messages)) > _MOST_MISSING:
         message = f"{name} is irregular: about {missing:.0%} of its messages are missing"
         yield Finding("warn", "rates", message, "run `robot-annotate doctor` on the robot")
+
+
+def _was_held_up(messages: Messages, row: int, longest_ns: float) -> bool:
+    """Whether the messages from `row` on fill the silence before it, as resent ones do."""
+    if not 0 < row < len(messages) or messages.topic.type not in CAN_FREEZE:
+        return False
+    times = messages.received_ns
+    silence_ns = times.item(row) - times.item(row - 1)
+    if silence_ns > MAX_SKEW_NS:  # stamps this late are taken for another clock's
+        return False
+    end = int(times.searchsorted(times[row] + longest_ns))
+    stamps = np.sort(header_stamps(messages.many(slice(row - 1, end), 12)))
+    return bool(stamps[-1] - stamps[0] >= silence_ns and np.diff(stamps).max() <= longest_ns)
 
 
 def _missing_share(messages: Messages) -> float:

@@ -34,6 +34,7 @@ from robot_annotate.dataset.jobs import Workers
 from robot_annotate.dataset.query import Query, chosen
 from robot_annotate.dataset.scene import Scene
 from robot_annotate.dataset.summary import Summary
+from robot_annotate.episode.completeness import CUT_SHORT
 from robot_annotate.episode.reader import Episode
 
 _PARTS = ".parts"
@@ -196,12 +197,16 @@ def _write(item: Item, allow_damaged: bool) -> None:
     losses = [f"{item.name} is damaged: {loss.describe(episode.start_ns)}" for loss in damage]
     if losses and not allow_damaged:
         advice = "Trim that part away or reject the episode, or pass --allow-damaged."
+        if any(loss.affects_all for loss in damage):
+            advice = "No trim avoids that. Mend or reject the episode, or pass --allow-damaged."
         raise AnnotateError("\n".join((*losses, advice)))
     try:
         part = _writer(item.format).write(item, episode, clip)
     except ValueError as error:
         raise AnnotateError(f"{item.name}: {error}") from error
     part["warnings"] = losses + part.get("warnings", [])
+    if episode.ending.reason in CUT_SHORT and clip.end_ns >= episode.end_ns:
+        part["warnings"].append(f"{item.name} was cut short ({episode.ending.reason})")
     unfinished = _receipt(item).with_suffix(".partial")
     entry = entry_for(item, episode, clip, sha256, damage)
     unfinished.write_bytes(msgspec.json.encode((entry, part)))

@@ -64,7 +64,10 @@ class Baked(Format):
                     writer.write(within(batches + due, start_ns, min(until_ns, stop_ns)))
                     due = within(due, until_ns, NEVER)
                 writer.write(due)
-            writer.finish(replace(episode.ending, end_ns=end_ns))
+            damage = dict.fromkeys(
+                (*episode.ending.damage, *episode.damage_between(begin_ns, end_ns))
+            )
+            writer.finish(replace(episode.ending, end_ns=end_ns, damage=list(damage)))
         return {}
 
 
