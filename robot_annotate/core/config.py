@@ -209,7 +209,7 @@ class RecordingConfig(Section, frozen=True):
     split_gb: Positive = 4.0
     reserve_gb: Annotated[float, Meta(ge=0, le=1e6)] = 1.0
     """An episode ends when no more than this is left on the disk."""
-    buffer_mb: Annotated[float, Meta(ge=1, le=1e6)] = 500.0
+    buffer_mb: Annotated[float, Meta(ge=1, le=1e6)] = 350.0
     """Memory for images and clouds that wait for the disk. The pre-roll takes at most half."""
 
 
