@@ -129,9 +129,13 @@ def _settled(episode: Episode, end_ns: int) -> list[Batch]:
 
 
 def _lasting_damage(episode: Episode, last: McapFile) -> Iterator[Damage]:
-    """What the mended files will no longer show. A cut at the very end is the interruption."""
+    """What the mended files will no longer show.
+
+    If the recorder died, a cut at the very end is that interruption. Otherwise it is a loss.
+    """
+    died = (episode.path / marker.NAME).exists()
     for damage in episode.file_damage:
-        is_the_end = damage.kind == "truncated" and damage.file == last.path.name
+        is_the_end = died and damage.kind == "truncated" and damage.file == last.path.name
         if damage.kind != "index" and not is_the_end:
             yield damage
 

@@ -40,7 +40,8 @@ def test_recovery_indexes_marks_and_keeps_the_original(episode, share):
     assert (episode / "episode_0.mcap.damaged").read_bytes() == cut
     assert stored(episode)["/wrench"] == [payload for payload in WRENCHES if payload in cut]
     (facts,) = json_lines("info", episode)
-    assert facts["interrupted"] == (share < 0.99) and facts["settled"] and not facts["warnings"]
+    assert facts["interrupted"] == (share < 0.99) and facts["settled"]
+    assert any("truncated" in warning for warning in facts["warnings"]) == (share < 0.99)
     assert "0 of 1" in cli("recover", episode.parent).stdout
 
 

@@ -130,7 +130,7 @@ def test_recovery_resumes_after_a_hole_and_notes_it(episode):
     assert len(kept) > 0.7 * len(WRENCHES) and set(kept) < set(WRENCHES)
     recovered = open_episode(episode)
     assert recovered.settled and recovered.ending.reason == "interrupted"
-    assert {damage.kind for damage in recovered.verify()} == {"hole"}
+    assert {damage.kind for damage in recovered.verify()} == {"hole", "truncated"}
     assert all("recover" not in finding.advice for finding in file_findings(episode))
 
 
@@ -218,3 +218,25 @@ def test_a_folder_name_that_is_not_utf_8_gives_no_traceback(episode, tmp_path):
         assert "caf" in cli(verb, odd.parent).stdout
     cli("report", odd.parent)
     assert len(replay(odd, tmp_path / "again")) == 1
+
+
+def test_a_finished_episode_that_was_cut_is_not_whole_after_recovery(episode, tmp_path):
+    file = episode / "episode_0.mcap"
+    os.truncate(file, file.stat().st_size // 2)
+    cli("recover", episode)
+    assert "truncated" in refused_export(episode)
+    arguments = ("--format", "csv", "--allow-damaged", "-o", tmp_path / "out")
+    assert "was cut short" in cli("export", episode.parent, *arguments).stderr
+
+
+def test_a_baked_episode_keeps_the_losses_of_its_source(episode, tmp_path):
+    flip(episode / "episode_0.mcap", WRENCHES[700])
+    cli("export", episode.parent, "--format", "mcap", "--allow-damaged", "-o", tmp_path / "out")
+    (baked,) = find_episodes(tmp_path / "out")
+    assert [damage.kind for damage in open_episode(baked).verify()] == ["hole"]
+
+
+def test_a_file_of_another_episode_is_named_and_refused(split, originals):
+    shutil.copy(originals[0] / "episode_0.mcap", split / "episode_1.mcap")
+    assert "another episode" in cli("recover", split, status=1).stderr
+    assert "episode_1.mcap: it belongs to another episode" in refused_export(split)
