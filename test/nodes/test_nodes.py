@@ -24,7 +24,9 @@ def test_the_demo_agrees_with_a_replay_of_the_sample_and_of_itself(cell, sample_
     demo = cell.start(ROOT / "scripts/demo", "--headless", "-o", cell.output)
     assert "arm: drop" in demo.ends()
     episodes = cell.episodes()
-    assert sorted(e.id for e in announced) == sorted(e.id for live in episodes for e in live.live_events)
+    assert sorted(e.id for e in announced) == sorted(
+        e.id for live in episodes for e in live.live_events
+    )
     for live, offline in zip(episodes, map(open_episode, sample_episodes), strict=True):
         assert_same_events(live, offline)
         assert (live.instruction, live.outcome) == (offline.instruction, offline.outcome)
