@@ -137,7 +137,7 @@ def test_a_plug_in_that_hangs_holds_nothing_up_and_is_turned_off(tmp_path, plug_
 def test_a_detector_that_raises_is_named_until_it_works_again(tmp_path, plug_in):
     faulty = plug_in("faulty", "if not trigger.is_set():\n    raise OverflowError('too much')")
     loop = Loop(tmp_path / "out")
-    for second in (1, 3, 5, 7):
+    for second in (1, 3, 5, 10):  # the last pre-roll begins well after the restart
         loop.run_to(second)
         loop.catch_up()
         if second == 5:
