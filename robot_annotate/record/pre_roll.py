@@ -44,12 +44,13 @@ class PreRoll:
     def split(self, begin_ns: int) -> tuple[list[Batch], list[Batch]]:
         """What an episode needs from before `begin_ns`, and everything received since."""
         self._forget(begin_ns)
-        if self._steps:
-            (batches, until_ns), size = self._steps[0]
+        # Any step may hold older messages, since the annotator's results can arrive late.
+        for _ in range(len(self._steps)):
+            (batches, until_ns), size = self._steps.popleft()
             self._latched.update(within(batches, -NEVER, begin_ns))
-            self._steps[0] = Arrivals(within(batches, begin_ns, NEVER), until_ns), size
-        recent = (batch for step, _ in self._steps for batch in step.batches)
-        return self._latched.at(begin_ns), within(recent, begin_ns, NEVER)
+            self._steps.append((Arrivals(within(batches, begin_ns, NEVER), until_ns), size))
+        recent = [batch for step, _ in self._steps for batch in step.batches]
+        return self._latched.at(begin_ns), recent
 
     def reset(self) -> None:
         """Forget all but the latched messages, after a jump in time."""

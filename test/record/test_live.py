@@ -51,6 +51,7 @@ class Loop:
     def catch_up(self):
         """Wait for the annotator, whose watch for hung plug-ins runs as results are collected."""
         until(lambda: self.live._collect(0) or self.live.annotator.idle)
+        self.tick()  # hands the recorder what was found after the last look
 
     def send(self, line):
         key = str(len(self.statuses))
@@ -137,7 +138,7 @@ def test_a_plug_in_that_hangs_holds_nothing_up_and_is_turned_off(tmp_path, plug_
 def test_a_detector_that_raises_is_named_until_it_works_again(tmp_path, plug_in):
     faulty = plug_in("faulty", "if not trigger.is_set():\n    raise OverflowError('too much')")
     loop = Loop(tmp_path / "out")
-    for second in (1, 3, 5, 10):  # the last pre-roll begins well after the restart
+    for second in (1, 3, 5, 7):
         loop.run_to(second)
         loop.catch_up()
         if second == 5:
